@@ -16,10 +16,12 @@ jobs:
       matrix:
         os: [ubuntu-24.04, ubuntu-24.04-arm, macos-15, macos-15-intel]
     runs-on: ${{ matrix.os }}
-    timeout-minutes: 40
+    timeout-minutes: 60
     steps:
       - uses: actions/checkout@v5
         with:
+          # scripts/check-release builds the released commits.
+          fetch-depth: 0
           persist-credentials: false
       - name: Install the shells that the tests drive
         run: |
@@ -30,6 +32,7 @@ jobs:
             sudo apt-get install -y -qq zsh fish
           fi
       - run: scripts/test
+      - run: scripts/check-release
 
   installs:
     strategy:

@@ -1,0 +1,91 @@
+import { expect, test } from "bun:test";
+import { Machine } from "./machine.ts";
+
+interface Log {
+  runs: { label: string; peakMb: number }[];
+}
+
+/** Says that it has started, and ends when its stdin is closed. */
+const PUPPET = ["sh", "-c", "echo started; read -r line; exit 0"];
+
+test("history is listed, added to, and prices the next gate", async () => {
+  await using machine = new Machine();
+  await machine.must("gate", "--label", "build", "--", "sleep", "0.3");
+  await machine.drover(["gate", "--label", "broken", "--", "sh", "-c", "exit 3"]);
+  const before = await machine.json<Log>("log", "--json");
+  expect(before.runs).toMatchObject([{ label: "broken", exitCode: 3 }, { label: "build" }]);
+  const priceOf = async (label: string): Promise<number | undefined> => {
+    const gate = machine.start(["gate", "--label", label, "--", ...PUPPET], { GOVERN_GB_PER_CYCLE: "3" });
+    await gate.prints("started");
+    const { running } = await machine.json<{ running: { priceMb: number }[] }>("status", "--json");
+    gate.child.stdin.end();
+    await gate.done;
+    return running[0]?.priceMb;
+  };
+
+  machine.upgrade();
+  expect(await machine.json<Log>("log", "--json")).toMatchObject(before);
+  expect(await priceOf("build")).toBeLessThan(1000);
+  expect(await priceOf("unknown")).toBeGreaterThan(1000);
+  const { runs } = await machine.json<Log>("log", "--json");
+  expect(runs.map(({ label }) => label)).toEqual(["unknown", "build", "broken", "build"]);
+  expect(machine.damaged()).toEqual([]);
+});
+
+test("claims still exclude, renew, release and end with their owner", async () => {
+  await using machine = new Machine();
+  const [ann, bob] = [machine.spawn(["cat"]), machine.spawn(["cat"])];
+  const [asAnn, asBob] = [
+    ["--owner", `${ann.child.pid}`],
+    ["--owner", `${bob.child.pid}`],
+  ];
+  await machine.must("claim-take", "src/billing", "invoices", "--and", "docs", ...asAnn);
+
+  machine.upgrade();
+  expect(await machine.must("claim-owner", "src/billing/tax.ts")).toBe(`invoices ${ann.child.pid}`);
+  expect((await machine.drover(["claim-take", "src", ...asBob])).code).toBe(1);
+  await machine.must("claim-renew", "src/billing", ...asAnn);
+  await machine.must("claim-release", "src/billing", ...asAnn);
+  expect(await machine.must("claim-list")).toBe(`docs\tinvoices\t${ann.child.pid}`);
+  ann.child.stdin.end();
+  await ann.done;
+  await machine.must("claim-take", "docs", "manual", ...asBob);
+  expect(await machine.must("claim-list")).toBe(`docs\tmanual\t${bob.child.pid}`);
+});
+
+test("an old-style lock stays held until its owner unlocks it", async () => {
+  await using machine = new Machine();
+  const owner = { GOVERN_OWNER_PID: `${machine.spawn(["cat"]).child.pid}` };
+  expect((await machine.drover(["govern", "lock", "db"], owner)).code).toBe(0);
+
+  machine.upgrade();
+  const gate = ["gate", "--lock", "db", "--wait", "0", "--", "echo", "ran"];
+  expect(await machine.drover(gate)).toMatchObject({ code: 75, stdout: "" });
+  await machine.drover(["govern", "unlock", "db"], owner);
+  expect(await machine.must(...gate)).toBe("ran");
+});
+
+test("gates that run and wait during the upgrade share one queue with the new ones", async () => {
+  await using machine = new Machine();
+  const script = 'echo "$0" >>"$SIDE/order"; echo started; read -r line; exit 0';
+  const gate = (label: string) => machine.start(["gate", "--label", label, "--lock", "db", "sh", "-c", script, label]);
+  const holder = gate("holder");
+  await holder.prints("started");
+  const oldWaiter = gate("old");
+  await oldWaiter.prints("waiting for");
+
+  machine.upgrade();
+  const newWaiter = gate("new");
+  await Promise.race([newWaiter.prints("waiting for"), newWaiter.prints("started")]);
+  expect(await machine.json("status", "--json")).toMatchObject({
+    running: [{ label: "holder", locks: ["db"] }],
+    waiting: [{ label: "old" }, { label: "new" }],
+  });
+  for (const { prints, child, done } of [holder, oldWaiter, newWaiter]) {
+    await prints("started");
+    child.stdin.end();
+    expect((await done).code).toBe(0);
+  }
+  expect(machine.lines("../order")).toEqual(["holder", "old", "new"]);
+  expect(machine.damaged()).toEqual([]);
+});

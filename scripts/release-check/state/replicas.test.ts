@@ -1,0 +1,92 @@
+import { expect, test } from "bun:test";
+import { Machine } from "./machine.ts";
+
+const BASE = { a: "base", b: "base" };
+const UNJOINED = ["base", "base", undefined];
+const JOINED = ["replica", "replica", "replica"];
+const EDITED = ["a", "b", "c/new"];
+
+function contents(machine: Machine): (string | undefined)[] {
+  return EDITED.map((name) => machine.read(name));
+}
+
+/** Forks the replica `r`, edits it, and gives its path. */
+async function forkAndEdit(machine: Machine): Promise<string> {
+  const path = await machine.must("replica", "fork", "r");
+  for (const name of EDITED) machine.write(`${path}/${name}`, "replica");
+  return path;
+}
+
+async function killHalfWay(machine: Machine): Promise<void> {
+  await forkAndEdit(machine);
+  await machine.killedAt(5, "replica", "join", "r");
+  expect(contents(machine)).toEqual(["replica", "base", undefined]);
+}
+
+test("a replica of a dirty tree is listed, synced, joined and dropped", async () => {
+  await using machine = new Machine(BASE);
+  machine.write("dirty", "uncommitted");
+  const path = await forkAndEdit(machine);
+
+  machine.upgrade();
+  expect(await machine.json("replica", "list", "--json")).toMatchObject({
+    replicas: [{ name: "r", state: "changed", changedFiles: 3 }],
+  });
+  expect(await machine.must("replica", "exec", "r", "--", "cat", "dirty")).toBe("uncommitted");
+  machine.write("later", "parent");
+  await machine.must("replica", "sync", "r");
+  expect(machine.read(`${path}/later`)).toBe("parent");
+  await machine.must("replica", "join", "r", "--check", "grep -q replica c/new");
+  expect([contents(machine), machine.read("dirty")]).toEqual([JOINED, "uncommitted"]);
+  await machine.must("replica", "drop", "r");
+  expect([machine.read(`${path}/a`), machine.git("for-each-ref", "refs/drover/replicas")]).toEqual([undefined, ""]);
+});
+
+test.each(["recover", "join r"])("a join that was killed half-way is finished by %s, and undone", async (words) => {
+  await using machine = new Machine(BASE);
+  await killHalfWay(machine);
+
+  machine.upgrade();
+  await machine.must("replica", ...words.split(" "));
+  expect(contents(machine)).toEqual(JOINED);
+  await machine.must("replica", "undo");
+  expect(contents(machine)).toEqual(UNJOINED);
+});
+
+test("a join that was killed half-way is abandoned, and made anew", async () => {
+  await using machine = new Machine(BASE);
+  await killHalfWay(machine);
+
+  machine.upgrade();
+  await machine.must("replica", "recover", "--abandon");
+  expect(contents(machine)).toEqual(["replica", "base", undefined]);
+  await machine.must("replica", "join", "r");
+  expect(contents(machine)).toEqual(JOINED);
+});
+
+test("a finished join is undone, keeping a later edit", async () => {
+  await using machine = new Machine(BASE);
+  await forkAndEdit(machine);
+  await machine.must("replica", "join", "r");
+  expect(contents(machine)).toEqual(JOINED);
+
+  machine.upgrade();
+  machine.write("later", "mine");
+  await machine.must("replica", "undo");
+  expect([contents(machine), machine.read("later")]).toEqual([UNJOINED, "mine"]);
+});
+
+test("a fork that was killed is cleared away, and saved work outlasts gc", async () => {
+  await using machine = new Machine(BASE);
+  await forkAndEdit(machine);
+  await machine.must("replica", "drop", "r", "--force");
+  const saved = machine.git("for-each-ref", "--format=%(refname)", "refs/drover/saved");
+  await machine.killedAt("checked-out", "replica", "fork", "half");
+  expect(machine.git("worktree", "list").split("\n")).toHaveLength(2);
+
+  machine.upgrade();
+  await machine.must("replica", "recover");
+  await machine.must("replica", "gc");
+  expect(machine.git("worktree", "list").split("\n")).toHaveLength(1);
+  expect(machine.git("show", `${saved}:c/new`)).toBe("replica");
+});
