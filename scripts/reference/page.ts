@@ -1,6 +1,6 @@
 import type { Command, Parameter } from "../../src/cli/command.ts";
-import { loadCommands } from "../../src/cli/completions/outline.ts";
-import { synopsis, valueHint } from "../../src/cli/help.ts";
+import { loadCommands } from "../../src/features/help/completions/outline.ts";
+import { synopsis, valueHint } from "../../src/features/help/help.ts";
 
 export const REFERENCE_PATH = `${import.meta.dir}/../../docs/commands.md`;
 

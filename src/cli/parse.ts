@@ -1,6 +1,6 @@
 import { usageError } from "../os/errors.ts";
+import { nearest } from "../os/nearest.ts";
 import type { Command, Parameter, Parameters, Request } from "./command.ts";
-import { nearest } from "./nearest.ts";
 import { readValue } from "./values.ts";
 
 /** A command line sorted into its parts, still as text. A switch that was given has an empty list. */

@@ -1,14 +1,14 @@
 import { realpathSync } from "node:fs";
 import { dirname, resolve } from "node:path";
+import { homeFolder } from "../config/variables.ts";
 import { DroverError, errorMessage, refuseNewer, unlessMissing, usageError } from "../os/errors.ts";
 import { readText } from "../os/files.ts";
-import { shellQuote } from "../os/shell-quote.ts";
-import { plainWords } from "../os/shell-words.ts";
+import { nearest } from "../os/nearest.ts";
+import { shellQuote } from "../os/shell/quote.ts";
+import { plainWords } from "../os/shell/words.ts";
 import { MB } from "../os/units.ts";
 import type { Command, Parameter } from "./command.ts";
-import { nearest } from "./nearest.ts";
 import type { Words } from "./parse.ts";
-import { homeFolder } from "./settings.ts";
 import { readValue } from "./values.ts";
 
 const LARGEST_PLAN = MB;

@@ -1,4 +1,4 @@
-import type { Sinks } from "../memo/entry.ts";
+import type { Sinks } from "../memo/store/entry.ts";
 import { isReady, PIPE_BUF } from "../os/platform/descriptors.ts";
 import { MB } from "../os/units.ts";
 import { write, writeError } from "./output.ts";

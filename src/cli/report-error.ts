@@ -1,7 +1,7 @@
+import { variable } from "../config/variables.ts";
 import { DroverError, errorCode, errorMessage } from "../os/errors.ts";
 import { EXIT } from "./exit-codes.ts";
 import { say, writeError } from "./output.ts";
-import { variable } from "./settings.ts";
 
 const SYSTEM_HINTS: Record<string, string> = {
   ENOSPC: "the disk is full; free some space and try again",

@@ -1,18 +1,18 @@
 import { factsOf } from "../os/platform/folders.ts";
 import { readMemory } from "../os/platform/memory.ts";
-import { bellIds } from "./bells.ts";
-import { type ClaimView, viewsOf } from "./claim-records.ts";
-import { allClaims } from "./claims.ts";
-import { describeCycle, findCycle } from "./cycles.ts";
-import { decider } from "./decider.ts";
-import { describeWait } from "./describe.ts";
+import { allClaims } from "./claims/claims.ts";
+import { type ClaimView, viewsOf } from "./claims/records.ts";
 import type { Governor } from "./governor.ts";
-import { readHeld, withUsage } from "./holdings.ts";
-import { lockPath } from "./locks.ts";
+import { readHeld, withUsage } from "./leases/holdings.ts";
+import { lockPath } from "./leases/locks.ts";
 import { withMutex } from "./mutex.ts";
-import { withQueueStore } from "./queue-store.ts";
-import { presenceOf } from "./review.ts";
-import type { Holding, Waiter } from "./schedule.ts";
+import { bellIds } from "./queue/bells.ts";
+import { describeCycle, findCycle } from "./queue/cycles.ts";
+import { decider } from "./queue/decider.ts";
+import { describeWait } from "./queue/describe.ts";
+import { presenceOf } from "./queue/review.ts";
+import type { Holding, Waiter } from "./queue/schedule.ts";
+import { withQueueStore } from "./queue/store.ts";
 
 interface Entry {
   pid: number | null;

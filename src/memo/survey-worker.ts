@@ -1,4 +1,4 @@
-import { type Job, takeBatches } from "./batches.ts";
+import { type Job, takeBatches } from "./files/batches.ts";
 
 declare const self: Worker;
 

@@ -2,8 +2,8 @@ import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { plain } from "../../src/cli/output.ts";
 import { sortWords } from "../../src/cli/parse.ts";
-import gate from "../../src/commands/gate.ts";
-import { shellQuote } from "../../src/os/shell-quote.ts";
+import gate from "../../src/features/gate/gate.ts";
+import { shellQuote } from "../../src/os/shell/quote.ts";
 import { parseDuration, parseSize } from "../../src/os/units.ts";
 
 const SEED = { seed: 20 };

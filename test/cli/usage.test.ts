@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { existsSync } from "node:fs";
-import { COMMANDS } from "../../src/cli/commands.ts";
+import { COMMANDS } from "../../src/commands.ts";
 import { useSandboxes } from "../support/sandbox.ts";
 
 const sandbox = useSandboxes();

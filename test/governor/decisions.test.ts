@@ -1,10 +1,10 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { expectedWaitMs } from "../../src/governor/describe.ts";
-import { formatFields, parseFields } from "../../src/governor/fields.ts";
-import { learn } from "../../src/governor/prices.ts";
-import { keyOf, mayOverlap, normalizeRegion, overlaps } from "../../src/governor/regions.ts";
-import { schedule } from "../../src/governor/schedule.ts";
+import { keyOf, mayOverlap, normalizeRegion, overlaps } from "../../src/governor/claims/regions.ts";
+import { learn } from "../../src/governor/history/prices.ts";
+import { formatFields, parseFields } from "../../src/governor/leases/fields.ts";
+import { expectedWaitMs } from "../../src/governor/queue/describe.ts";
+import { schedule } from "../../src/governor/queue/schedule.ts";
 
 const SEED = { seed: 20, numRuns: 500 };
 const LOCKS = ["a", "b", "c"];

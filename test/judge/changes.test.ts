@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { existsSync, writeFileSync } from "node:fs";
-import { tamperingNotes } from "../../src/judge/tampering.ts";
+import { tamperingNotes } from "../../src/features/judge/tampering.ts";
 import { useSandboxes } from "../support/sandbox.ts";
 import { LONGER, statuses, withJson, workTreeCount } from "./support.ts";
 

@@ -1,9 +1,9 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { textCandidate } from "../../src/judge/candidate.ts";
-import { judge } from "../../src/judge/judge.ts";
-import { Panel } from "../../src/judge/panel.ts";
-import { sideOf } from "../../src/judge/rules.ts";
+import { textCandidate } from "../../src/features/judge/candidate.ts";
+import { judge } from "../../src/features/judge/judge.ts";
+import { Panel } from "../../src/features/judge/panel/panel.ts";
+import { sideOf } from "../../src/features/judge/rules.ts";
 import { useSandboxes } from "../support/sandbox.ts";
 import { withJson } from "./support.ts";
 

@@ -1,9 +1,9 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { unwrapAgentOutput } from "../../src/judge/agent-output.ts";
-import { anchorPrograms } from "../../src/judge/caller-paths.ts";
-import { buildPrompt } from "../../src/judge/prompt.ts";
-import { compileVerdictPattern, readReply } from "../../src/judge/reply.ts";
+import { anchorPrograms } from "../../src/features/judge/caller-paths.ts";
+import { unwrapAgentOutput } from "../../src/features/judge/panel/agent-output.ts";
+import { buildPrompt } from "../../src/features/judge/panel/prompt.ts";
+import { compileVerdictPattern, readReply } from "../../src/features/judge/panel/reply.ts";
 
 const TAG = "VERDICT-00FF";
 const read = (stdout, pattern, fault = null) =>

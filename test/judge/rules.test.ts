@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { replayRule, sideOf } from "../../src/judge/rules.ts";
+import { replayRule, sideOf } from "../../src/features/judge/rules.ts";
 
 const SEED = { seed: 6, numRuns: 2000 };
 const reading = fc.constantFrom("a", "b", "tie", "unreadable", "error");

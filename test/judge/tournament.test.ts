@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { mostPairs, runTournament } from "../../src/judge/tournament.ts";
+import { mostPairs, runTournament } from "../../src/features/judge/tournament.ts";
 
 const entrants = (hashes, counts = {}) => [...hashes].map((hash) => ({ hash, count: counts[hash] ?? 1 }));
 /** Results by pair, such as { ab: "level" }; any other pair goes to the later letter. */

@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { readFileSync, renameSync } from "node:fs";
-import { parseProjectConfig, readProjectConfig } from "../../src/gate/project-config.ts";
+import { parseProjectConfig, readProjectConfig } from "../../src/config/project.ts";
 import { PROJECT, useSandboxes } from "../support/sandbox.ts";
 import { held, release } from "./support.ts";
 

@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { existsSync, mkdirSync, readFileSync, rmSync, statSync, symlinkSync, utimesSync, writeFileSync } from "node:fs";
-import { openEntry } from "../../src/memo/entry.ts";
 import { seal } from "../../src/memo/sealed.ts";
+import { openEntry } from "../../src/memo/store/entry.ts";
 import { tryFileLock } from "../../src/os/file-lock.ts";
 import { DROVER, until, useSandboxes } from "../support/sandbox.ts";
 import { cacheFiles, counted, runs } from "./support.ts";

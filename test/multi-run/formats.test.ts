@@ -1,7 +1,7 @@
 import { describe, expect, test } from "bun:test";
 import { readdirSync, statSync } from "node:fs";
-import { findReport } from "../../src/multi-run/formats/detect.ts";
-import { UnreadableReport } from "../../src/multi-run/record.ts";
+import { findReport } from "../../src/features/multi-run/formats/detect.ts";
+import { UnreadableReport } from "../../src/features/multi-run/record.ts";
 import { useSandboxes } from "../support/sandbox.ts";
 import { envelope, fixture, fixturePath, ids, junit, multiRun, outcomes, replay } from "./support.ts";
 

@@ -9,7 +9,7 @@ import {
   parseProcessTable,
 } from "../../src/os/platform/mac-processes.ts";
 import { parseLinuxMemory, parseMacMemory } from "../../src/os/platform/memory.ts";
-import { selectMembers } from "../../src/supervise/membership.ts";
+import { selectMembers } from "../../src/process/membership.ts";
 import { FIXTURES } from "../support/sandbox.ts";
 
 const GB = 2 ** 30;

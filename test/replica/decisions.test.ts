@@ -2,10 +2,10 @@ import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { isRecentGit } from "../../src/os/git.ts";
 import { parseWorkingFolder, VNODE_PATH_INFO } from "../../src/os/platform/working-folders.ts";
-import { overlap, retarget } from "../../src/replica/copy-ignored.ts";
-import { parseMerge } from "../../src/replica/merge.ts";
-import { isWithin } from "../../src/replica/paths.ts";
-import { parseListing } from "../../src/replica/scan.ts";
+import { overlap, retarget } from "../../src/replicas/copy-ignored.ts";
+import { isWithin } from "../../src/workspace/git/paths.ts";
+import { parseMerge } from "../../src/workspace/merge/merge.ts";
+import { parseListing } from "../../src/workspace/snapshot/scan.ts";
 
 test.each([
   ["git version 2.39.5 (Apple Git-154)", true],

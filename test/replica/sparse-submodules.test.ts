@@ -1,7 +1,6 @@
 import { expect, test } from "bun:test";
 import { existsSync, rmSync } from "node:fs";
-import type { Sandbox } from "../support/sandbox.ts";
-import { useSandboxes } from "../support/sandbox.ts";
+import { type Sandbox, useSandboxes } from "../support/sandbox.ts";
 import { filesIn, gitState, json, must, replica } from "./support.ts";
 
 const sandbox = useSandboxes();

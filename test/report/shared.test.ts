@@ -1,9 +1,9 @@
 import { expect, test } from "bun:test";
 import { statSync } from "node:fs";
 import * as fc from "fast-check";
-import { formatInterval, wilsonInterval } from "../../src/report/interval.ts";
-import { fileAddress, html, renderPage } from "../../src/report/page.ts";
-import { openResultFolder } from "../../src/report/result-folder.ts";
+import { fileAddress, html, renderPage } from "../../src/cli/pages/page.ts";
+import { openResultFolder } from "../../src/cli/result-folder.ts";
+import { formatInterval, wilsonInterval } from "../../src/os/interval.ts";
 import { useSandboxes } from "../support/sandbox.ts";
 
 const sandbox = useSandboxes();

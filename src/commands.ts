@@ -1,0 +1,56 @@
+import type { Command } from "./cli/command.ts";
+
+/** Every command, in the order of help. A name of two words is a subcommand. Each loads only when called. */
+export const COMMANDS: Record<string, () => Promise<{ default: Command }>> = {
+  // Keep the machine standing
+  gate: () => import("./features/gate/gate.ts"),
+  "run-bounded": () => import("./features/gate/run-bounded.ts"),
+  status: () => import("./features/status/status.ts"),
+  log: () => import("./features/status/log.ts"),
+  "claim-take": () => import("./features/claims/take.ts"),
+  "claim-owner": () => import("./features/claims/owner.ts"),
+  "claim-renew": () => import("./features/claims/renew.ts"),
+  "claim-release": () => import("./features/claims/release.ts"),
+  "claim-release-all": () => import("./features/claims/release-all.ts"),
+  "claim-list": () => import("./features/claims/list.ts"),
+  "claim-sweep": () => import("./features/claims/sweep.ts"),
+  "claim-pids": () => import("./features/claims/pids.ts"),
+  govern: () => import("./compat/govern/command.ts"),
+  "shell-init": () => import("./compat/shell-init/command.ts"),
+
+  // Run the same work once
+  fingerprint: () => import("./compat/fingerprint/command.ts"),
+  "hash-rel": () => import("./compat/fingerprint/hash-rel.ts"),
+  memo: () => import("./features/memo/command.ts"),
+  check: () => import("./features/check/command.ts"),
+  prune: () => import("./features/memo/prune.ts"),
+
+  // Fork and join a work tree
+  "replica snapshot": () => import("./features/replica/snapshot.ts"),
+  "replica fork": () => import("./features/replica/fork.ts"),
+  "replica list": () => import("./features/replica/list.ts"),
+  "replica path": () => import("./features/replica/path.ts"),
+  "replica diff": () => import("./features/replica/diff.ts"),
+  "replica exec": () => import("./features/replica/exec.ts"),
+  "replica join": () => import("./features/replica/join.ts"),
+  "replica sync": () => import("./features/replica/sync.ts"),
+  "replica recover": () => import("./features/replica/recover.ts"),
+  "replica undo": () => import("./features/replica/undo.ts"),
+  "replica drop": () => import("./features/replica/drop.ts"),
+  "replica gc": () => import("./features/replica/gc.ts"),
+
+  // Repeat and vote
+  "multi-run": () => import("./features/multi-run/command.ts"),
+
+  // Pick a winner
+  judge: () => import("./features/judge/command.ts"),
+  calibrate: () => import("./features/judge/calibrate/command.ts"),
+  "best-of": () => import("./features/best-of/command.ts"),
+
+  // Fit in
+  hook: () => import("./features/agents/hook/definition.ts"),
+  "hook install": () => import("./features/agents/hook/install.ts"),
+  "hook uninstall": () => import("./features/agents/hook/uninstall.ts"),
+  doctor: () => import("./features/doctor/command.ts"),
+  completions: () => import("./features/help/completions/command.ts"),
+};

@@ -1,0 +1,52 @@
+import { EXIT } from "../../cli/exit-codes.ts";
+import { print } from "../../cli/output.ts";
+import { governorSettings } from "../../config/governor.ts";
+import { variable, wholeVariable } from "../../config/variables.ts";
+import { availablePercent, type Costs, headroom, isUnderPressure } from "../../governor/capacity.ts";
+import { isTerminal } from "../../os/platform/descriptors.ts";
+import { type Memory, parseMacMemory, readMemory } from "../../os/platform/memory.ts";
+import { readHead } from "../../os/small-files.ts";
+
+function memory(args: readonly string[]): Memory {
+  if (args.includes("--live") || isTerminal(0)) return readMemory();
+  let vmStat = "";
+  try {
+    vmStat = readHead(0);
+  } catch {
+    // A closed stdin means unreadable, like an empty one.
+  }
+  return parseMacMemory(vmStat, variable("GOVERN_MEMSIZE") ?? "", variable("GOVERN_SWAPUSAGE") ?? "");
+}
+
+function costs(): Costs {
+  const { defaultPriceMb, limits } = governorSettings();
+  return { priceMb: defaultPriceMb, reserveMb: limits.reserveMb };
+}
+
+export function printAvailable(args: string[]): number {
+  const { availableMb } = memory(args);
+  if (availableMb === undefined) return EXIT.no;
+  print(String(availableMb));
+  return EXIT.yes;
+}
+
+export function printPrice(): number {
+  print(String(costs().priceMb));
+  return EXIT.yes;
+}
+
+export function printHeadroom(args: string[]): number {
+  print(String(headroom(memory(args), costs())));
+  return EXIT.yes;
+}
+
+export function pressure(args: string[]): number {
+  return isUnderPressure(memory(args), costs(), wholeVariable("GOVERN_MIN_FREE_PCT") ?? 12) ? EXIT.no : EXIT.yes;
+}
+
+export function printReport(args: string[]): number {
+  const [now, cost] = [memory(args), costs()];
+  const machine = `avail_mb=${now.availableMb ?? "?"} total_mb=${now.totalMb} avail_pct=${availablePercent(now) ?? "?"}`;
+  print(`${machine} swap_used_mb=${now.swapUsedMb} price_mb=${cost.priceMb} slots=${headroom(now, cost)}`);
+  return EXIT.yes;
+}

@@ -1,0 +1,25 @@
+import { sortWords, toRequest } from "./cli/parse.ts";
+import { COMMANDS } from "./commands.ts";
+import { DroverError } from "./os/errors.ts";
+
+/** Finds the command that the arguments name, runs it, and gives the exit code. */
+export async function dispatch(args: readonly string[]): Promise<number> {
+  if (args.some((word) => word.includes("\ufffd"))) (await import("./cli/encoding.ts")).refuseAlteredArguments();
+  const name = [`${args[0]} ${args[1]}`, `${args[0]}`].find((candidate) => Object.hasOwn(COMMANDS, candidate));
+  const load = name && COMMANDS[name];
+  if (!load) return (await import("./features/help/no-command.ts")).answerWithoutCommand(args);
+  const command = (await load()).default;
+  let request: ReturnType<typeof toRequest>;
+  try {
+    const words = sortWords(command, args.slice(name.split(" ").length));
+    if (words.help) return (await import("./features/help/no-command.ts")).printHelp(name, command);
+    const plan = command.plan ? words.flags.get("plan")?.[0] : undefined;
+    request = toRequest(command, plan ? (await import("./cli/plan-file.ts")).withPlan(command, words, plan) : words);
+  } catch (error) {
+    if (!(error instanceof DroverError) || error.hint) throw error;
+    throw new DroverError(error.kind, error.message, `see drover ${name} --help`);
+  }
+  // Noted now, before the command opens any descriptor of its own.
+  if (command.wraps) (await import("./process/inheritance.ts")).inheritance();
+  return command.run(request);
+}

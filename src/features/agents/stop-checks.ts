@@ -1,0 +1,15 @@
+import { probeChecks } from "../../checks/run-checks.ts";
+import { readProjectConfig } from "../../config/project.ts";
+import type { Cache } from "../../memo/cache.ts";
+import type { Answer } from "./events.ts";
+
+/** Only looks in the memo. The agent can edit drover.toml, so a command from there must pass its permission rules. */
+export async function blockIfUnchecked(root: string, cache: Cache): Promise<Answer | undefined> {
+  const probed = await probeChecks(root, readProjectConfig(root)?.checks ?? [], { cache });
+  const names = probed.filter(({ state }) => state === "unrun").map(({ name }) => name);
+  if (names.length === 0) return undefined;
+  return {
+    decision: "block",
+    reason: `These checks have no pass for the files as they are now: ${names.join(", ")}. Run \`drover check\`, and fix what fails.`,
+  };
+}

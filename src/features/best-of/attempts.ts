@@ -1,0 +1,69 @@
+import { relative, resolve } from "node:path";
+import { MB } from "../../os/units.ts";
+import { supervise } from "../../process/supervise.ts";
+import { replicaEnvironment } from "../../replicas/fork.ts";
+import type { Replica } from "../../workspace/records.ts";
+import { faultOf, wasStopped } from "../judge/faults.ts";
+import { unwrapAgentOutput } from "../judge/panel/agent-output.ts";
+import { type AttemptCommand, attemptArgv } from "./launch.ts";
+import type { Ended } from "./state.ts";
+
+export interface Plan {
+  task: string;
+  attempts: readonly { name: string; command: AttemptCommand }[];
+  timeoutMs: number;
+  callerFolder: string;
+  /** The result folder. */
+  folder: string;
+}
+
+/** An agent CLI's result comes last, after any amount of events. */
+const READ_TAIL = 8 * MB;
+const LONGEST_WHY = 200;
+
+export function attemptFile(folder: string, index: number, kind: "stdout" | "stderr" | "setup" | "task"): string {
+  return `${folder}/attempts/${index + 1}.${kind}.txt`;
+}
+
+async function tailOf(path: string): Promise<string> {
+  const file = Bun.file(path);
+  return file.size === 0 ? "" : file.slice(Math.max(file.size - READ_TAIL, 0)).text();
+}
+
+/** Runs an attempt's command, with no slot. It has not `ended` if the signal stopped it. */
+export async function runAttempt(
+  plan: Plan,
+  index: number,
+  replica: Replica,
+  signal: AbortSignal,
+): Promise<{ ranMs: number; ended: Ended | undefined }> {
+  const { task, folder, callerFolder, timeoutMs } = plan;
+  const file = (kind: "stdout" | "stderr" | "task"): string => attemptFile(folder, index, kind);
+  await Bun.write(file("task"), task);
+  // The replica's own copy of a script comes first: one that finds its files from its own path must not edit the parent.
+  const folders = [resolve(replica.path, relative(replica.parent.root, callerFolder)), callerFolder];
+  const result = await supervise({
+    argv: attemptArgv(plan.attempts[index]?.command ?? [], task, folders),
+    cwd: replica.path,
+    env: {
+      ...replicaEnvironment(replica),
+      PWD: replica.path,
+      DROVER_TASK: file("task"),
+      DROVER_ATTEMPT: String(index + 1),
+    },
+    stdin: "ignore",
+    stdout: { file: file("stdout") },
+    stderr: { file: file("stderr") },
+    timeoutMs,
+    signal,
+  });
+  const ranMs = Math.round(result.ranMs);
+  if (wasStopped(result)) return { ranMs, ended: undefined };
+  const { usage, error } = unwrapAgentOutput(await tailOf(file("stdout")));
+  const fault = faultOf(result, timeoutMs);
+  const lastWords = fault && result.ending === "exited" ? (await tailOf(file("stderr"))).trim() : "";
+  const detail = error ?? lastWords.slice(lastWords.lastIndexOf("\n") + 1);
+  const why = [fault, detail.slice(0, LONGEST_WHY)].filter(Boolean).join(": ");
+  const status = result.ending === "timed-out" ? "timed-out" : "failed";
+  return { ranMs, ended: { exitCode: result.exitCode, usage, fault: why ? { status, why } : null } };
+}

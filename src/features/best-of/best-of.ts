@@ -1,0 +1,108 @@
+import { sweepLeftOvers } from "../../replicas/remove.ts";
+import { allFinished } from "../../workspace/git/git.ts";
+import type { Repository } from "../../workspace/git/repository.ts";
+import { snapshot } from "../../workspace/snapshot/snapshot.ts";
+import { type Contest, judge } from "../judge/judge.ts";
+import { saveCandidates } from "../judge/report/files.ts";
+import type { JudgeResult } from "../judge/result.ts";
+import { NO_USAGE, type Usage } from "../judge/usage.ts";
+import { attemptFile, type Plan } from "./attempts.ts";
+import { raiseField, replicaOf } from "./field.ts";
+import { dropAttempt, dropUnwanted, type JoinRecord, joinWinner, restoreReplica } from "./finish.ts";
+import type { Run } from "./run.ts";
+import type { AttemptState, RunState } from "./state.ts";
+
+export interface AttemptResult extends Usage {
+  name: string;
+  replica: string;
+  /** The replica's folder, while it is kept. */
+  path: string | null;
+  savedRef: string | null;
+  /** null for an attempt that was ended because another had passed. */
+  exitCode: number | null;
+  ranMs: number | null;
+  stdoutPath: string;
+  stderrPath: string;
+}
+
+export interface BestOfResult extends JudgeResult {
+  joined: boolean;
+  /** This run's join, if it tried one. */
+  join: JoinRecord | null;
+  attempts: AttemptResult[];
+}
+
+export interface Choices extends Pick<Contest, "rule" | "panel" | "onCompare"> {
+  firstPass: boolean;
+  join: boolean;
+  keep: boolean;
+}
+
+export async function newState(repo: Repository, { attempts }: Plan, key: string): Promise<RunState> {
+  const id = crypto.randomUUID().slice(0, 8);
+  return {
+    schemaVersion: 1,
+    key,
+    startedAt: Date.now(),
+    root: repo.here.root,
+    joined: false,
+    finished: false,
+    base: (await snapshot(repo)).commit,
+    attempts: attempts.map(({ name }, index) => ({ name, replica: `best-${id}-${index + 1}`, started: false })),
+  };
+}
+
+async function decide(run: Run, choices: Choices): Promise<JudgeResult> {
+  const rest = new AbortController();
+  const examiner = run.newExaminer(AbortSignal.any([run.signal, rest.signal]));
+  const candidates = await raiseField(run, examiner, rest, choices.firstPass);
+  saveCandidates(run.plan.folder, candidates);
+  const result = await judge(candidates, { ...choices, task: run.plan.task, examiner });
+  return choices.firstPass && result.winner ? { ...result, reason: "the first to pass" } : result;
+}
+
+function attemptResult(run: Run, attempt: AttemptState, index: number): AttemptResult {
+  const { name, replica, savedRef = null, ranMs = null, ended } = attempt;
+  return {
+    name,
+    replica,
+    path: replicaOf(run, attempt)?.path ?? null,
+    savedRef,
+    exitCode: ended?.exitCode ?? null,
+    ranMs,
+    ...(ended?.usage ?? NO_USAGE),
+    stdoutPath: attemptFile(run.plan.folder, index, "stdout"),
+    stderrPath: attemptFile(run.plan.folder, index, "stderr"),
+  };
+}
+
+/** Fork, attempt, judge, join, clean up. Each step goes on from whatever `run.state` says is done. */
+export async function bestOf(run: Run, choices: Choices): Promise<BestOfResult> {
+  const { state } = run;
+  state.finished = false;
+  run.record("planned");
+  await sweepLeftOvers(run.bench.repo);
+  const earlier = state.decision && { ...state.decision, usage: choices.panel.usage() };
+  const decision = earlier ?? (await decide(run, choices));
+  const winner = state.attempts.find(({ name }) => name === decision.winner);
+  if (winner && !earlier) {
+    await restoreReplica(run, winner);
+    state.decision = decision;
+    run.record("decided");
+  }
+  run.signal.throwIfAborted();
+  // The losers go while the winner is being joined.
+  const [join] = await allFinished([
+    winner && choices.join && !state.joined ? joinWinner(run, winner, earlier !== undefined) : null,
+    !choices.keep && dropUnwanted(run, decision),
+  ]);
+  if (join?.status === "joined") {
+    state.joined = true;
+    run.record("winner-joined");
+    if (winner && !choices.keep) await dropAttempt(run, winner);
+  }
+  state.finished = true;
+  run.record("finished");
+  const attempts = state.attempts.map((attempt, index) => attemptResult(run, attempt, index));
+  return { ...decision, joined: state.joined, join, attempts };
+}

@@ -1,0 +1,153 @@
+import { startProgress } from "../../cli/board.ts";
+import { defineCommand } from "../../cli/command.ts";
+import { EXIT } from "../../cli/exit-codes.ts";
+import { plain, say } from "../../cli/output.ts";
+import { openResultFolder } from "../../cli/result-folder.ts";
+import { resultsFolder } from "../../config/variables.ts";
+import { usageError } from "../../os/errors.ts";
+import { plural } from "../../os/units.ts";
+import { watchInterrupts } from "../../process/interrupt.ts";
+import {
+  CONTEST_FLAGS,
+  checkGate,
+  checksOf,
+  contestPanel,
+  MOST_CANDIDATES,
+  TASK_FLAGS,
+  taskOf,
+  workbenchOf,
+} from "../judge/contest-flags.ts";
+import { OUTCOME_CODES, printCeiling, printContest, unlessInterrupted } from "../judge/contest-output.ts";
+import { Examiner } from "../judge/examiner.ts";
+import { Panel } from "../judge/panel/panel.ts";
+import { namedCommands, refuseRepeatedNames, troubleTeller } from "../judge/panel-flags.ts";
+import { forgetResult, saveResult } from "../judge/report/files.ts";
+import { formatCost, totalUsage } from "../judge/usage.ts";
+import { openHere } from "../replica/repository.ts";
+import type { Plan } from "./attempts.ts";
+import { bestOf, newState } from "./best-of.ts";
+import { AttemptBoard } from "./board.ts";
+import { refuseUnfit } from "./launch.ts";
+import { refuseOutAmongWork } from "./out-folder.ts";
+import { bestOfSections } from "./report/page.ts";
+import { aftermath, joinCommand } from "./report/text.ts";
+import { earlierRun, findRun, runKey } from "./resume.ts";
+import type { Run } from "./run.ts";
+import { saveState } from "./state.ts";
+
+function attemptsOf(count: number | undefined, command: string[], named: readonly string[]): Plan["attempts"] {
+  const forms = "write best-of N ... -- CMD, or one --attempt NAME=CMD for each attempt";
+  if (named.length === 0) {
+    if (count === undefined) throw usageError("the number of attempts is missing", forms);
+    if (command.length === 0) throw usageError("the command to run is missing", forms);
+    return Array.from({ length: count }, (_, index) => ({ name: `attempt-${index + 1}`, command }));
+  }
+  if (count !== undefined || command.length > 0) throw usageError("--attempt goes with neither N nor a command", forms);
+  if (named.length > MOST_CANDIDATES) throw usageError(`there are more than the limit of ${MOST_CANDIDATES} attempts`);
+  const attempts = namedCommands("--attempt", named);
+  refuseRepeatedNames(
+    "attempts",
+    attempts.map(({ name }) => name),
+  );
+  return attempts;
+}
+
+export default defineCommand({
+  summary: "Make N attempts at a task on copies of your files, check and judge them, and join the winner",
+  example:
+    "drover best-of 3 --task 'Fix the parser' --check 'bun test' --judge 'claude=claude -p --output-format json' " +
+    "--join -- claude -p {task} --permission-mode acceptEdits --output-format json",
+  plan: true,
+  positionals: {
+    n: { kind: "integer", hint: "N", min: 1, max: MOST_CANDIDATES, description: "How many times to run CMD" },
+  },
+  flags: {
+    ...TASK_FLAGS,
+    attempt: {
+      kind: "text",
+      hint: "NAME=CMD",
+      repeats: true,
+      description: "One attempt's shell command, in place of N and CMD",
+    },
+    "attempt-timeout": { kind: "duration", default: "30m", description: "Deadline for each attempt; 0 means none" },
+    "first-pass": { kind: "switch", description: "Take the first attempt that passes the checks, and end the rest" },
+    join: { kind: "switch", description: "Join the winner into your files" },
+    keep: { kind: "switch", description: "Keep every attempt's replica" },
+    resume: { kind: "switch", description: "Go on with the last run of this same task and attempts" },
+    ...CONTEST_FLAGS,
+  },
+  wraps: "optional",
+  async run({ flags, positionals, command }) {
+    const task = taskOf(flags);
+    const attempts = attemptsOf(positionals.n, command, flags.attempt);
+    for (const attempt of attempts) refuseUnfit(attempt.command, task);
+    const signal = watchInterrupts();
+    const settings = contestPanel(flags, signal);
+    const firstPass = flags["first-pass"];
+    if (flags["dry-run"]) return printCeiling(flags, firstPass ? 1 : attempts.length);
+
+    return unlessInterrupted(signal, "run the same command with --resume", async () => {
+      const repo = await openHere(signal);
+      const checks = await checksOf(flags, repo);
+      if (flags.out !== undefined) await refuseOutAmongWork(repo, flags.out);
+      const key = runKey(repo.here.root, { task, attempts });
+      const out = flags.out ?? (flags.resume ? findRun(resultsFolder(), repo.here.root, key) : undefined);
+      const folder = openResultFolder("best-of", out, resultsFolder()).path;
+      const earlier = earlierRun(folder, key, flags.resume);
+      const progress = startProgress();
+      const panel = new Panel({ ...settings, onReply: troubleTeller(progress) }, folder);
+      const callerFolder = process.cwd();
+      const plan = { task, attempts, folder, callerFolder, timeoutMs: flags["attempt-timeout"] };
+      const state = earlier ?? (await newState(repo, plan, key));
+      const opening = earlier ? "resuming" : flags.resume ? "nothing to resume; starting" : "starting";
+      say(`${opening} ${plural(attempts.length, "attempt")}; their output is in ${folder}/attempts`);
+      if (attempts.length > 1 && !firstPass && settings.judges.length === 0) {
+        say("there is no --judge and no --first-pass, so the outcome is undecided if different attempts pass");
+      }
+      forgetResult(folder);
+
+      const board = new AttemptBoard(progress, state.attempts);
+      const examining = {
+        repo,
+        checks,
+        callerFolder,
+        outFolder: folder,
+        jobs: flags.jobs,
+        gate: checkGate(progress.note),
+      };
+      const run: Run = {
+        plan,
+        state,
+        signal,
+        bench: workbenchOf(flags, repo, checks.changes),
+        onStage: board.onStage,
+        note: progress.note,
+        newExaminer: (until) => new Examiner({ ...examining, signal: until }),
+        record(step) {
+          saveState(folder, state);
+          repo.reached(step);
+        },
+      };
+      const onCompare = (survivors: number): void => progress.note(`comparing ${survivors} candidates`);
+      const choices = { rule: flags.rule, panel, onCompare, firstPass, join: flags.join, keep: flags.keep };
+      const outcome = await bestOf(run, choices).finally(board.close);
+
+      const result = { ...outcome, joinCommand: joinCommand(outcome, checks.changes) };
+      const page = saveResult({
+        command: "best-of",
+        task,
+        result,
+        folder,
+        ...bestOfSections(result, folder, result.joinCommand),
+      });
+      const closing = [
+        ...aftermath(result).map(plain),
+        ...(result.joinCommand ? ["To join it:", result.joinCommand] : []),
+      ];
+      const { costUsd } = totalUsage(result.attempts);
+      if (costUsd !== null) say(`attempts: ${formatCost(costUsd)}`);
+      printContest(flags, result, page, closing);
+      return result.join && !result.joined ? EXIT.no : OUTCOME_CODES[result.outcome];
+    });
+  },
+});

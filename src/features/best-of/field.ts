@@ -1,0 +1,124 @@
+import { existsSync, mkdirSync } from "node:fs";
+import { DroverError } from "../../os/errors.ts";
+import { drop } from "../../replicas/drop.ts";
+import { fork } from "../../replicas/fork.ts";
+import { discard } from "../../replicas/remove.ts";
+import { changesBetween } from "../../workspace/git/changes.ts";
+import { allFinished } from "../../workspace/git/git.ts";
+import { type Replica, readReplica } from "../../workspace/records.ts";
+import { type Candidate, dismissed } from "../judge/candidate.ts";
+import { changeCandidate, replicaCandidate } from "../judge/change-candidates.ts";
+import type { Examiner } from "../judge/examiner.ts";
+import { describeNotPassed } from "../judge/judge.ts";
+import { attemptFile, runAttempt } from "./attempts.ts";
+import type { Run } from "./run.ts";
+import type { AttemptState } from "./state.ts";
+
+export function replicaOf({ bench }: Run, attempt: AttemptState): Replica | undefined {
+  const replica = readReplica(bench.repo, attempt.replica);
+  return replica?.phase === "ready" && existsSync(replica.path) ? replica : undefined;
+}
+
+/** A clean replica for an attempt that has yet to run to its end. What an interrupted one had done is saved first. */
+export async function freshReplica(run: Run, index: number): Promise<Replica> {
+  const { repo, copy, setup } = run.bench;
+  const attempt = run.state.attempts[index] as AttemptState;
+  if (readReplica(repo, attempt.replica)) {
+    const { savedRef } = await drop(repo, attempt.replica, { force: true });
+    if (savedRef && attempt.started) run.note(`the unfinished work of ${attempt.name} is saved as ${savedRef}`);
+  }
+  const log = attemptFile(run.plan.folder, index, "setup");
+  try {
+    return await fork(repo, { name: attempt.replica, from: run.state.base, copy, setup, setupOutput: { file: log } });
+  } catch (error) {
+    if (setup === undefined || !(error instanceof DroverError) || error.hint) throw error;
+    throw new DroverError(error.kind, error.message, `the setup's output is in ${log}`);
+  }
+}
+
+/** All or none, so that a broken --setup costs no agent's time. */
+async function forkAll(run: Run, indexes: readonly number[]): Promise<Replica[]> {
+  const forks = indexes.map((index) => freshReplica(run, index));
+  try {
+    return await allFinished(forks);
+  } catch (error) {
+    await Promise.allSettled(forks.map(async (made) => discard(run.bench.repo, await made)));
+    throw error;
+  }
+}
+
+async function candidateOf(run: Run, attempt: AttemptState): Promise<Candidate> {
+  const identity = { name: attempt.name, kind: "replica" } as const;
+  const replica = replicaOf(run, attempt);
+  const { work } = attempt;
+  const candidate = replica
+    ? await replicaCandidate(run.bench, identity, replica)
+    : work
+      ? await changeCandidate(
+          run.bench,
+          identity,
+          work,
+          await changesBetween(run.bench.repo.here, work.base, work.commit),
+        )
+      : dismissed(attempt.name, "replica", "empty", "it left no change");
+  attempt.work = candidate.work;
+  return { ...candidate, out: attempt.ended?.fault ?? candidate.out };
+}
+
+/**
+ * Runs the attempts that have not ended, and checks each one as soon as it does. Under `firstPass`, the first to pass
+ * aborts `rest`, which ends the other attempts and their checks.
+ */
+export async function raiseField(
+  run: Run,
+  examiner: Examiner,
+  rest: AbortController,
+  firstPass: boolean,
+): Promise<Candidate[]> {
+  const { state, plan, bench } = run;
+  const signal = AbortSignal.any([run.signal, rest.signal]);
+  const field: Candidate[] = [];
+  const why = "another attempt passed first";
+
+  const assess = async (index: number): Promise<void> => {
+    run.onStage(index, "checking");
+    const candidate = await candidateOf(run, state.attempts[index] as AttemptState);
+    const failed = candidate.out?.why ?? describeNotPassed(await examiner.examine(candidate));
+    const isLate = signal.aborted && !candidate.out;
+    field[index] = isLate ? { ...candidate, out: { status: "overtaken", why } } : candidate;
+    if (!run.signal.aborted) run.onStage(index, isLate || failed ? "out" : "passed", isLate ? why : failed);
+    if (firstPass && !failed) rest.abort();
+  };
+  const attemptThenAssess = async (index: number, replica: Replica): Promise<void> => {
+    const attempt = state.attempts[index] as AttemptState;
+    run.onStage(index, "running");
+    Object.assign(attempt, await runAttempt(plan, index, replica, signal));
+    if (attempt.ended) run.record("attempt-ended");
+    if (attempt.ended && !signal.aborted) await assess(index);
+    else if (!run.signal.aborted) run.onStage(index, "out", why);
+  };
+  /** One part's failure ends the others, and is thrown once they are gone. */
+  const together = (parts: Promise<unknown>[]): Promise<unknown> => {
+    for (const part of parts) part.catch(() => rest.abort());
+    return allFinished(parts);
+  };
+
+  mkdirSync(`${plan.folder}/attempts`, { recursive: true });
+  const indexes = [...state.attempts.keys()];
+  const ended = indexes.filter((index) => state.attempts[index]?.ended);
+  const pending = indexes.filter((index) => !ended.includes(index));
+  // One that has already ended may pass, and spare the others their run.
+  await together(ended.map(assess));
+  if (!signal.aborted && pending.length > 0) {
+    const replicas = await forkAll(run, pending);
+    for (const index of pending) (state.attempts[index] as AttemptState).started = true;
+    run.record("forked");
+    await together([
+      ...pending.map((index, place) => attemptThenAssess(index, replicas[place] as Replica)),
+      examiner.examineBase({ base: state.base, copy: bench.copy, setup: bench.setup }),
+    ]);
+  }
+  run.signal.throwIfAborted();
+  run.record("checked");
+  return state.attempts.map(({ name }, index) => field[index] ?? dismissed(name, "replica", "overtaken", why));
+}

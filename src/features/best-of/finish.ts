@@ -1,0 +1,73 @@
+import type { CheckResult } from "../../config/check-definition.ts";
+import { DroverError } from "../../os/errors.ts";
+import { drop } from "../../replicas/drop.ts";
+import { type JoinResult, join } from "../../replicas/join.ts";
+import { allFinished, run as git } from "../../workspace/git/git.ts";
+import { type Replica, readReplica, workTreeOf } from "../../workspace/records.ts";
+import { Refusal } from "../../workspace/refusal.ts";
+import type { Work } from "../judge/candidate.ts";
+import { notPassed } from "../judge/judge.ts";
+import type { JudgeResult } from "../judge/result.ts";
+import { freshReplica, replicaOf } from "./field.ts";
+import type { Run } from "./run.ts";
+import type { AttemptState } from "./state.ts";
+
+export interface JoinRecord extends Omit<JoinResult, "status"> {
+  status: JoinResult["status"] | "refused";
+  /** Of the merged result. Empty if that was the very tree that had been checked. */
+  checks: CheckResult[];
+}
+
+/** A resumed run with other checks may choose an attempt whose replica an earlier one dropped. */
+export async function restoreReplica(run: Run, winner: AttemptState): Promise<void> {
+  if (replicaOf(run, winner)) return;
+  const replica = await freshReplica(run, run.state.attempts.indexOf(winner));
+  await git(workTreeOf(run.bench.repo, replica), ["read-tree", "-u", "--reset", (winner.work as Work).commit]);
+}
+
+/**
+ * Joins the checked commit. `asItIs` takes the replica's files now instead: since an earlier run, the user may have
+ * settled a conflict in it or changed the checks. Any tree that this run has not checked is checked first.
+ */
+export async function joinWinner(run: Run, winner: AttemptState, asItIs: boolean): Promise<JoinRecord> {
+  const { commit, tree } = winner.work as Work;
+  let checks: CheckResult[] = [];
+  const check = async (trial: Replica): Promise<boolean> => {
+    checks = await run.newExaminer(run.signal).examineMerged(trial);
+    run.signal.throwIfAborted();
+    return notPassed(checks).length === 0;
+  };
+  try {
+    const result = await join(run.bench.repo, winner.replica, {
+      ...(asItIs ? {} : { commit, checkedTree: tree }),
+      check: run.bench.checkCommands.length > 0 ? check : undefined,
+    });
+    return { ...result, checks };
+  } catch (error) {
+    if (!(error instanceof Refusal)) throw error;
+    const reasons = [[error.message, error.hint].filter(Boolean).join("; ")];
+    return { status: "refused", paths: [], conflicts: [], reasons, checks };
+  }
+}
+
+/** Keeps a winner that is not joined, and every survivor while there is no winner. */
+function isWanted({ outcome, winner, candidates }: JudgeResult, name: string, joined: boolean): boolean {
+  const status = candidates.find((candidate) => candidate.name === name)?.status;
+  return outcome === "winner" ? name === winner && !joined : status === "survived";
+}
+
+export async function dropAttempt(run: Run, attempt: AttemptState): Promise<void> {
+  if (!readReplica(run.bench.repo, attempt.replica)) return;
+  try {
+    attempt.savedRef = (await drop(run.bench.repo, attempt.replica, { force: true })).savedRef;
+    run.record("attempt-dropped");
+  } catch (error) {
+    if (run.signal.aborted || !(error instanceof DroverError)) throw error;
+    run.note(`kept the replica ${attempt.replica}, whose work could not be saved under a ref: ${error.message}`);
+  }
+}
+
+export async function dropUnwanted(run: Run, decision: JudgeResult): Promise<void> {
+  const unwanted = run.state.attempts.filter(({ name }) => !isWanted(decision, name, run.state.joined));
+  await allFinished(unwanted.map((attempt) => dropAttempt(run, attempt)));
+}

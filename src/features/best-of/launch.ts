@@ -1,0 +1,65 @@
+import { existsSync } from "node:fs";
+import { parse } from "unbash";
+import { usageError } from "../../os/errors.ts";
+import { descendants } from "../../os/shell/words.ts";
+import { formatSize } from "../../os/units.ts";
+import { anchorPrograms, programPlaces, simpleCommands } from "../judge/caller-paths.ts";
+
+/** An attempt's command: the words after `--`, or the shell line of an `--attempt`. */
+export type AttemptCommand = readonly string[] | string;
+
+const PLACEHOLDER = "{task}";
+/** Linux refuses one argument of 128 KB. */
+const LARGEST_ARGUMENT = 120 * 1024;
+const SHELL = /(^|\/)(ba|da|z|k)?sh$/;
+const QUOTING = ["SingleQuoted", "DoubleQuoted", "HereDocBody", "CommandExpansion"];
+
+/** Puts a reference to a variable where the task is to go, so that the shell never reads the task as code. */
+function referToTask(line: string): string {
+  const quotes = descendants(parse(line)).filter(({ type }) => QUOTING.includes(type));
+  const reference = (_: string, at: number): string => {
+    const around = quotes.findLast(({ pos, end }) => pos <= at && at < end)?.type;
+    if (around === "SingleQuoted") return `'"\${drover_task}"'`;
+    return around === "DoubleQuoted" || around === "HereDocBody" ? "${drover_task}" : '"${drover_task}"';
+  };
+  return `drover_task=$1; shift; ${line.replaceAll(PLACEHOLDER, reference)}`;
+}
+
+function putsTaskInScript(words: readonly string[]): boolean {
+  return words.some((word, index) => {
+    const [shell = "", option = ""] = words.slice(Math.max(index - 2, 0), index);
+    return word.includes(PLACEHOLDER) && SHELL.test(shell) && /^-[a-z]*c$/.test(option);
+  });
+}
+
+export function refuseUnfit(command: AttemptCommand, task: string): void {
+  if (![command].flat().some((word) => word.includes(PLACEHOLDER))) return;
+  if (Buffer.byteLength(task) > LARGEST_ARGUMENT) {
+    throw usageError(
+      `the task is too long for {task}: an argument holds up to ${formatSize(LARGEST_ARGUMENT)}`,
+      "have the attempt read the file that DROVER_TASK names",
+    );
+  }
+  const commands =
+    typeof command === "string" ? simpleCommands(command).map((words) => words.map(({ value }) => value)) : [command];
+  if (commands.some(putsTaskInScript)) {
+    throw usageError(
+      "{task} stands inside a shell's script, which would run the task's text as code",
+      `pass it as an argument: sh -c 'agent "$1"' sh {task}`,
+    );
+  }
+}
+
+/** `folders`: where to look for a relative program, in order. */
+export function attemptArgv(command: AttemptCommand, task: string, folders: readonly string[]): string[] {
+  const folderOf = (path: string): string | undefined => folders.find((folder) => existsSync(`${folder}/${path}`));
+  if (typeof command === "string") {
+    const line = anchorPrograms(command, folderOf);
+    return command.includes(PLACEHOLDER) ? ["/bin/sh", "-c", referToTask(line), "sh", task] : ["/bin/sh", "-c", line];
+  }
+  const places = programPlaces(command);
+  return command.map((word, index) => {
+    const folder = places.includes(index) ? folderOf(word) : undefined;
+    return folder === undefined ? word.split(PLACEHOLDER).join(task) : `${folder}/${word}`;
+  });
+}

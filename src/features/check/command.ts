@@ -1,0 +1,81 @@
+import { runChecks } from "../../checks/run-checks.ts";
+import { startProgress } from "../../cli/board.ts";
+import { defineCommand, JSON_FLAG } from "../../cli/command.ts";
+import { EXIT } from "../../cli/exit-codes.ts";
+import { printJson, table } from "../../cli/output.ts";
+import { openResultFolder } from "../../cli/result-folder.ts";
+import { cacheSettings } from "../../config/cache.ts";
+import { type CheckDefinition, CONFIG_FILE } from "../../config/check-definition.ts";
+import { gateSettings } from "../../config/governor.ts";
+import { readProjectConfig } from "../../config/project.ts";
+import { resultsFolder } from "../../config/variables.ts";
+import { placeOf } from "../../memo/files/place.ts";
+import { usageError } from "../../os/errors.ts";
+import { nearest } from "../../os/nearest.ts";
+import { interruptOf, watchInterrupts } from "../../process/interrupt.ts";
+import { MEMO_FLAGS } from "../memo/flags.ts";
+import { describeResult, printCheckReport } from "./report.ts";
+
+function chooseChecks(root: string, names: readonly string[]): CheckDefinition[] {
+  const config = readProjectConfig(root);
+  if (!config?.checks.length) {
+    const problem = config ? `${root}/${CONFIG_FILE} names no check` : `there is no ${CONFIG_FILE} in ${root}`;
+    throw usageError(problem, 'write one like this:\n  [checks.types]\n  run = "tsc --noEmit"');
+  }
+  const known = config.checks.map(({ name }) => name);
+  const unknown = names.find((name) => !known.includes(name));
+  if (unknown !== undefined) {
+    const meant = nearest(unknown, known);
+    throw usageError(
+      `no check is named "${unknown}"`,
+      meant ? `did you mean ${meant}?` : `there are: ${known.join(", ")}`,
+    );
+  }
+  return config.checks.filter(({ name }) => names.length === 0 || names.includes(name));
+}
+
+export default defineCommand({
+  summary: "Run the checks of drover.toml through the gate",
+  example: "drover check\ndrover check types tests --since origin/main --json",
+  positionals: { names: { kind: "text", hint: "NAME", repeats: true, description: "Run only these (default: all)" } },
+  flags: {
+    since: {
+      kind: "text",
+      hint: "REF",
+      description: "What when-changed compares with (default: where this branch left the main one)",
+    },
+    force: MEMO_FLAGS.force,
+    explain: MEMO_FLAGS.explain,
+    json: JSON_FLAG,
+  },
+  async run({ flags: { since, force, explain, json }, positionals }) {
+    const signal = watchInterrupts();
+    const { root } = placeOf(process.cwd());
+    const checks = chooseChecks(root, positionals.names);
+    const progress = startProgress();
+    const rows = new Map(checks.map(({ name }) => [name, ["waiting", name]]));
+    const show = (state: string, name: string, detail = ""): void => {
+      rows.set(name, [state, name, detail]);
+      progress.draw(table([...rows.values()]));
+    };
+    const results = await runChecks(root, checks, {
+      since,
+      force,
+      explain,
+      signal,
+      gate: gateSettings(),
+      cache: cacheSettings(),
+      logFolder: openResultFolder("check", undefined, resultsFolder()).path,
+      onMessage: (name, message) => progress.note(`${name}: ${message}`),
+      onStart: (name) => {
+        show("running", name);
+        progress.step(`${name}: running`);
+      },
+      onResult: (result) => show(result.state, result.name, describeResult(result)),
+    }).finally(progress.finish);
+    if (json) printJson({ checks: results });
+    else await printCheckReport(results);
+    const any = (state: string): boolean => results.some((result) => result.state === state);
+    return interruptOf(signal)?.exitCode ?? (any("fail") ? EXIT.no : any("unrun") ? EXIT.unproved : EXIT.yes);
+  },
+});

@@ -1,0 +1,49 @@
+import { defineCommand, JSON_FLAG } from "../../cli/command.ts";
+import { EXIT } from "../../cli/exit-codes.ts";
+import { printJson, printLines, table } from "../../cli/output.ts";
+import { governorSettings } from "../../config/governor.ts";
+import { cacheFolder, stateFolder } from "../../config/variables.ts";
+import { projectSettingsPath, userSettingsPath } from "../agents/settings-paths.ts";
+import { examine, type Finding, type Verdict } from "./finding.ts";
+import { checkHooks, type SettingsPlace } from "./hooks.ts";
+import { checkFolder, checkGit, checkMemory, checkProject, checkTreeDies } from "./machine.ts";
+
+function settingsPlaces(): SettingsPlace[] {
+  const project = { path: projectSettingsPath(), install: "drover hook install" };
+  const local = project.path.replace(/json$/, "local.json");
+  return [
+    { path: userSettingsPath(), install: "drover hook install --user" },
+    project,
+    { path: local, install: `correct the hook in ${local}` },
+  ];
+}
+
+const CHECKS: Record<string, () => Verdict | Promise<Verdict>> = {
+  queue: () => checkFolder(governorSettings().folder),
+  claims: () => checkFolder(governorSettings().claimsFolder),
+  state: () => checkFolder(stateFolder()),
+  cache: () => checkFolder(cacheFolder()),
+  git: checkGit,
+  memory: checkMemory,
+  processes: checkTreeDies,
+  project: () => checkProject(process.cwd()),
+  hooks: () => checkHooks(settingsPlaces()),
+};
+
+function rowsOf({ name, status, detail, fix }: Finding): string[][] {
+  return [[status, name, detail], ...(fix ? [["", "", `fix: ${fix}`]] : [])];
+}
+
+export default defineCommand({
+  summary: "Check that drover can work on this machine, with a fix for each fault",
+  example: "drover doctor",
+  flags: { json: JSON_FLAG },
+  async run({ flags }) {
+    const checks: Finding[] = [];
+    for (const [name, check] of Object.entries(CHECKS)) checks.push(await examine(name, check));
+    const ok = checks.every(({ status }) => status !== "fail");
+    if (flags.json) printJson({ schemaVersion: 1, ok, checks });
+    else printLines(table(checks.flatMap(rowsOf)));
+    return ok ? EXIT.yes : EXIT.no;
+  },
+});

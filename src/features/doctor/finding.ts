@@ -1,0 +1,21 @@
+import { DroverError, errorMessage } from "../../os/errors.ts";
+
+/** `warn`: drover works, but a part of it is not in use. */
+export type Verdict = { status: "ok"; detail: string } | { status: "warn" | "fail"; detail: string; fix: string };
+
+export interface Finding {
+  name: string;
+  status: Verdict["status"];
+  detail: string;
+  fix: string | null;
+}
+
+/** A check that throws has failed; the other checks still run. */
+export async function examine(name: string, check: () => Verdict | Promise<Verdict>): Promise<Finding> {
+  try {
+    return { name, fix: null, ...(await check()) };
+  } catch (error) {
+    const fix = (error instanceof DroverError && error.hint) || "correct that, and run drover doctor again";
+    return { name, status: "fail", detail: errorMessage(error), fix };
+  }
+}

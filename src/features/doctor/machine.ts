@@ -1,0 +1,85 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { readProjectConfig } from "../../config/project.ts";
+import { unwritableState } from "../../os/errors.ts";
+import { makePrivateFolder, writeAtomic } from "../../os/files.ts";
+import { isRecentGit, OLDEST_GIT, tryGit } from "../../os/git.ts";
+import { readMemory } from "../../os/platform/memory.ts";
+import { inspect } from "../../os/platform/processes.ts";
+import { formatSize, MB, plural } from "../../os/units.ts";
+import { workTreeRoot } from "../../os/work-tree.ts";
+import { supervise } from "../../process/supervise.ts";
+import type { Verdict } from "./finding.ts";
+
+/** A shell and a grandchild that ignores TERM, in a session of its own where there is setsid. It ends by itself too. */
+const STUBBORN_TREE = `$(command -v setsid) /bin/sh -c 'trap "" TERM; echo "$1 $$"; exec /bin/sleep 20' sh $$ & wait`;
+
+export function checkFolder(folder: string): Verdict {
+  makePrivateFolder(folder);
+  let probe: string | undefined;
+  try {
+    probe = mkdtempSync(`${folder}/.doctor-`);
+    writeAtomic(`${probe}/file`, "probe");
+  } catch (error) {
+    throw unwritableState(folder, error);
+  } finally {
+    if (probe) rmSync(probe, { recursive: true, force: true });
+  }
+  return { status: "ok", detail: folder };
+}
+
+export async function checkGit(): Promise<Verdict> {
+  const fix = `install git ${OLDEST_GIT} or newer, for replicas and for the memo's default inputs`;
+  if (!Bun.which("git")) return { status: "warn", detail: "not on the PATH", fix };
+  const { stdout, stderr } = await tryGit(["--version"], { cwd: "/" });
+  const version = /\d+\.\d+\.\d+/.exec(stdout.toString())?.[0];
+  if (!version) return { status: "fail", detail: `git --version does not work: ${stderr.trim()}`, fix };
+  return isRecentGit(version)
+    ? { status: "ok", detail: version }
+    : { status: "fail", detail: `${version} is too old`, fix };
+}
+
+export function checkMemory(): Verdict {
+  const { availableMb, totalMb } = readMemory();
+  if (availableMb !== undefined) {
+    return { status: "ok", detail: `${formatSize(availableMb * MB)} available of ${formatSize(totalMb * MB)}` };
+  }
+  return {
+    status: "fail",
+    detail: "cannot be read, so it does not limit the gates",
+    fix: "allow /proc/meminfo, or vm_stat on macOS, in your sandbox; or set a budget such as DROVER_MEMORY=8G",
+  };
+}
+
+export async function checkTreeDies(): Promise<Verdict> {
+  const ready = new AbortController();
+  let pids: number[] = [];
+  let seen = false;
+  await supervise({
+    argv: ["/bin/sh", "-c", STUBBORN_TREE],
+    stdin: "ignore",
+    stderr: "ignore",
+    stdout(chunk) {
+      pids = new TextDecoder().decode(chunk).trim().split(" ").map(Number);
+      seen = pids.every((pid) => inspect(pid) !== undefined);
+      ready.abort();
+    },
+    signal: ready.signal,
+    graceMs: 50,
+    timeoutMs: 10_000,
+  });
+  const left = pids.filter((pid) => (inspect(pid)?.state ?? "zombie") !== "zombie");
+  if (seen && left.length === 0) return { status: "ok", detail: "a test tree that ignores TERM was ended" };
+  return {
+    status: "fail",
+    detail: seen ? `pid ${left.join(" and ")} of a test tree survived` : "a test tree could not be started or seen",
+    fix: "let drover start /bin/sh, and list and signal your own processes, in your sandbox",
+  };
+}
+
+export function checkProject(cwd: string): Verdict {
+  const config = readProjectConfig(workTreeRoot(cwd) ?? cwd);
+  return {
+    status: "ok",
+    detail: config ? `drover.toml has ${plural(config.checks.length, "check")}` : "no drover.toml",
+  };
+}

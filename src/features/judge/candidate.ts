@@ -1,0 +1,65 @@
+import type { Exhibit } from "./panel/prompt.ts";
+
+/** A change to the repository, and how to prepare a tree for its checks. */
+export interface Work {
+  base: string;
+  commit: string;
+  tree: string;
+  copy: string[];
+  setup: string | undefined;
+}
+
+/** Why a candidate is out before any check. */
+export type Dismissal = "empty" | "does-not-apply" | "refused" | "failed" | "timed-out" | "overtaken";
+
+export interface Candidate extends Exhibit {
+  name: string;
+  kind: "text" | "patch" | "replica";
+  /** Of an answer's bytes, or a change's git tree. */
+  hash: string;
+  /** An answer's file name, which a check may need for its ending. */
+  fileName?: string;
+  work?: Work;
+  changedFiles?: number;
+  out?: { status: Dismissal; why: string };
+}
+
+export interface Sifted {
+  candidate: Candidate;
+  /** How many candidates are the same as this one, itself included. */
+  count: number;
+  /** The one that stands for it, if it is a copy. */
+  sameAs?: Candidate;
+}
+
+export function textCandidate(name: string, fileName: string, content: Uint8Array): Candidate {
+  const isBlank = new TextDecoder().decode(content).trim() === "";
+  return {
+    name,
+    kind: "text",
+    fileName,
+    content,
+    notes: [],
+    hash: Bun.CryptoHasher.hash("sha256", content, "hex"),
+    out: isBlank ? { status: "empty", why: "the answer is empty" } : undefined,
+  };
+}
+
+export function dismissed(name: string, kind: Candidate["kind"], status: Dismissal, why: string): Candidate {
+  return { name, kind, hash: "", content: new Uint8Array(), notes: [], out: { status, why } };
+}
+
+/** Shorter names first, so that attempt-2 comes before attempt-10. */
+function byContentThenName(one: Candidate, other: Candidate): number {
+  const byName = one.name.length - other.name.length || (one.name < other.name ? -1 : 1);
+  return Buffer.compare(one.content, other.content) || byName;
+}
+
+/** Merges identical candidates. Which of them stands for the rest does not depend on their order. */
+export function sift(candidates: readonly Candidate[]): Sifted[] {
+  const groups = Map.groupBy(candidates.filter(({ out }) => !out).sort(byContentThenName), ({ hash }) => hash);
+  return candidates.map((candidate) => {
+    const group = (!candidate.out && groups.get(candidate.hash)) || [candidate];
+    return { candidate, count: group.length, sameAs: group[0] === candidate ? undefined : group[0] };
+  });
+}

@@ -1,0 +1,110 @@
+import { toText } from "../../os/byte-paths.ts";
+import { DroverError } from "../../os/errors.ts";
+import { MB } from "../../os/units.ts";
+import { fork } from "../../replicas/fork.ts";
+import { currentWork, patchBetween } from "../../replicas/inspect.ts";
+import { discard } from "../../replicas/remove.ts";
+import type { Change } from "../../workspace/git/changes.ts";
+import { attempt, withSettings } from "../../workspace/git/git.ts";
+import type { Repository } from "../../workspace/git/repository.ts";
+import { unresolvedPaths } from "../../workspace/merge/unresolved.ts";
+import { type Replica, workTreeOf } from "../../workspace/records.ts";
+import { Refusal } from "../../workspace/refusal.ts";
+import { type Candidate, dismissed, type Work } from "./candidate.ts";
+import { type TouchedFile, tamperingNotes } from "./tampering.ts";
+
+export const LARGEST_CANDIDATE = 16 * MB;
+const LARGEST_COMPARED_FILE = 8 * MB;
+
+/** What turning changes into candidates takes. */
+export interface Workbench {
+  repo: Repository;
+  copy: string[];
+  setup: string | undefined;
+  checkCommands: readonly string[];
+}
+
+function touched({ path, before, after }: Change): TouchedFile {
+  return { path: toText(path), how: !before ? "adds" : after ? "edits" : "deletes" };
+}
+
+async function boundedDiff(repo: Repository, { base, commit }: Work): Promise<Buffer> {
+  const chunks: Buffer[] = [];
+  let size = 0;
+  const onStdout = (chunk: Uint8Array): void => {
+    if (size < LARGEST_CANDIDATE) chunks.push(Buffer.from(chunk));
+    size += chunk.length;
+  };
+  // git needs many times a file's size to compare its lines, so a larger file is only named, as a binary one is.
+  const here = withSettings(repo.here, `core.bigFileThreshold=${LARGEST_COMPARED_FILE}`);
+  await patchBetween({ ...repo, here }, base, commit, { onStdout });
+  return Buffer.concat(chunks, Math.min(size, LARGEST_CANDIDATE));
+}
+
+export async function changeCandidate(
+  bench: Workbench,
+  { name, kind }: Pick<Candidate, "name" | "kind">,
+  work: Work,
+  changes: readonly Change[],
+): Promise<Candidate> {
+  if (changes.length === 0) return dismissed(name, kind, "empty", "it changes nothing");
+  const content = await boundedDiff(bench.repo, work);
+  const notes = tamperingNotes(changes.map(touched), bench.checkCommands);
+  return { name, kind, hash: work.tree, content, notes, work, changedFiles: changes.length };
+}
+
+export async function replicaCandidate(
+  bench: Workbench,
+  identity: Pick<Candidate, "name" | "kind">,
+  replica: Replica,
+): Promise<Candidate> {
+  try {
+    const { changes, ...files } = await currentWork(bench.repo, replica);
+    const unresolved = await unresolvedPaths(bench.repo, replica, files.tree);
+    if (unresolved.length > 0) throw new Refusal("conflicts from a sync are unresolved", undefined, unresolved);
+    const preparation = { copy: [...new Set([...replica.copy, ...bench.copy])], setup: bench.setup ?? replica.setup };
+    return await changeCandidate(bench, identity, { ...files, ...preparation }, changes);
+  } catch (error) {
+    // An agent can leave its replica in any state, and one such must not cost the others their result.
+    if (bench.repo.signal?.aborted || !(error instanceof DroverError)) throw error;
+    return dismissed(identity.name, identity.kind, "refused", error.message);
+  }
+}
+
+/** Undoes what saving or pasting does to a patch. git ends its own header lines with LF, so CRLF there is an editor's. */
+function tidyPatch(patch: Uint8Array): Buffer {
+  const text = Buffer.from(patch)
+    .toString("latin1")
+    .replace(/^\xef\xbb\xbf/, "");
+  const unix = /^(diff --git|\+\+\+) [^\n]*/m.exec(text)?.[0].endsWith("\r") ? text.replaceAll("\r\n", "\n") : text;
+  return Buffer.from(unix.endsWith("\n") ? unix : `${unix}\n`, "latin1");
+}
+
+/** Tries a patch on a replica of `base`. */
+export async function patchCandidate(
+  bench: Workbench,
+  name: string,
+  patch: Uint8Array,
+  base: string,
+): Promise<Candidate> {
+  const { repo } = bench;
+  if (new TextDecoder().decode(patch).trim() === "") return dismissed(name, "patch", "empty", "the patch is empty");
+  const trial = await fork(repo, { from: base, temporary: true });
+  try {
+    // With --index, a new file counts even where an ignore rule matches it.
+    const apply = ["apply", "--index", "--whitespace=nowarn", "--no-ignore-whitespace", "-"];
+    const { exitCode, stderr } = await attempt(workTreeOf(repo, trial), apply, { stdin: tidyPatch(patch) });
+    if (exitCode === 0) return await replicaCandidate(bench, { name, kind: "patch" }, trial);
+    return dismissed(
+      name,
+      "patch",
+      "does-not-apply",
+      stderr
+        .trim()
+        .split("\n")[0]
+        ?.replace(/^error: /, "") ?? "",
+    );
+  } finally {
+    await discard(repo, trial);
+  }
+}

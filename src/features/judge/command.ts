@@ -1,0 +1,90 @@
+import { startProgress } from "../../cli/board.ts";
+import { defineCommand } from "../../cli/command.ts";
+import { openResultFolder } from "../../cli/result-folder.ts";
+import { resultsFolder } from "../../config/variables.ts";
+import { usageError } from "../../os/errors.ts";
+import { readInput } from "../../os/files.ts";
+import { shellQuote } from "../../os/shell/quote.ts";
+import { watchInterrupts } from "../../process/interrupt.ts";
+import { findReplica } from "../../workspace/records.ts";
+import { openHere } from "../replica/repository.ts";
+import { LARGEST_CANDIDATE } from "./change-candidates.ts";
+import {
+  CONTEST_FLAGS,
+  checkGate,
+  checksOf,
+  contestPanel,
+  MOST_CANDIDATES,
+  TASK_FLAGS,
+  taskOf,
+  workbenchOf,
+} from "./contest-flags.ts";
+import { describeChecks, OUTCOME_CODES, printCeiling, printContest, unlessInterrupted } from "./contest-output.ts";
+import { Examiner } from "./examiner.ts";
+import { gather, type NamedFile } from "./gather.ts";
+import { judge } from "./judge.ts";
+import { Panel } from "./panel/panel.ts";
+import { refuseRepeatedNames, splitNamed, troubleTeller } from "./panel-flags.ts";
+import { forgetResult, saveCandidates, saveResult } from "./report/files.ts";
+
+function namedFiles(flag: string, what: string, texts: readonly string[]): NamedFile[] {
+  return texts.map((text) => {
+    const { name, value: path } = splitNamed(flag, "NAME=FILE", text);
+    return { name, path, content: readInput(path, what, LARGEST_CANDIDATE) };
+  });
+}
+
+export default defineCommand({
+  summary: "Pick the best of several answers, patches or replicas: checks first, then judges in both orders",
+  example:
+    "drover judge --task 'Fix the parser' --replica one --replica two --check 'bun test' " +
+    "--judge 'claude=claude -p --output-format json'",
+  plan: true,
+  flags: {
+    ...TASK_FLAGS,
+    candidate: { kind: "named-path", hint: "NAME=FILE", repeats: true, description: "A text answer" },
+    patch: { kind: "named-path", hint: "NAME=FILE", repeats: true, description: "A patch for the files as they are" },
+    replica: { kind: "text", hint: "NAME", repeats: true, description: "A replica's work" },
+    ...CONTEST_FLAGS,
+  },
+  async run({ flags }) {
+    const task = taskOf(flags);
+    const changes = flags.patch.length + flags.replica.length;
+    const count = flags.candidate.length + changes;
+    if (count === 0) throw usageError("there is no candidate", "give --candidate, --patch or --replica");
+    if (count > MOST_CANDIDATES) throw usageError(`there are more than the limit of ${MOST_CANDIDATES} candidates`);
+    const answers = namedFiles("--candidate", "the candidate", flags.candidate);
+    const patches = namedFiles("--patch", "the patch", flags.patch);
+    refuseRepeatedNames("candidates", [...[...answers, ...patches].map(({ name }) => name), ...flags.replica]);
+    const signal = watchInterrupts();
+    const settings = contestPanel(flags, signal);
+    const repo = changes > 0 ? await openHere(signal) : undefined;
+    const replicas = repo ? flags.replica.map((name) => findReplica(repo, name)) : [];
+    const checks = await checksOf(flags, repo);
+    if (flags["dry-run"]) return printCeiling(flags, count);
+
+    const folder = openResultFolder("judge", flags.out, resultsFolder()).path;
+    const progress = startProgress();
+    const panel = new Panel({ ...settings, onReply: troubleTeller(progress) }, folder);
+    const examiner = new Examiner({
+      repo,
+      checks,
+      signal,
+      outFolder: folder,
+      callerFolder: process.cwd(),
+      jobs: flags.jobs,
+      gate: checkGate(progress.note),
+      onExamined: (subject, results) => progress.note(describeChecks(subject, results)),
+    });
+    const onCompare = (survivors: number): void => progress.note(`comparing ${survivors} candidates`);
+    return unlessInterrupted(signal, `run the same command with --out ${shellQuote(folder)}`, async () => {
+      forgetResult(folder);
+      const bench = repo && workbenchOf(flags, repo, checks.changes);
+      const candidates = await gather({ answers, patches, replicas }, bench, flags.jobs);
+      saveCandidates(folder, candidates);
+      const result = await judge(candidates, { task, rule: flags.rule, panel, examiner, onCompare });
+      printContest(flags, result, saveResult({ command: "judge", task, result, folder }));
+      return OUTCOME_CODES[result.outcome];
+    });
+  },
+});

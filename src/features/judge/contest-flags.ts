@@ -1,0 +1,80 @@
+import { JSON_FLAG, type Values } from "../../cli/command.ts";
+import { cacheSettings } from "../../config/cache.ts";
+import { type CheckDefinition, CONFIG_FILE } from "../../config/check-definition.ts";
+import { gateSettings } from "../../config/governor.ts";
+import { defaultLabel } from "../../job/turn.ts";
+import { usageError } from "../../os/errors.ts";
+import { readText } from "../../os/files.ts";
+import { exists } from "../../os/small-files.ts";
+import { MB } from "../../os/units.ts";
+import type { Repository } from "../../workspace/git/repository.ts";
+import type { Workbench } from "./change-candidates.ts";
+import type { ExaminerSettings } from "./examiner.ts";
+import type { PanelSettings } from "./panel/panel.ts";
+import { PANEL_FLAGS, panelSettings } from "./panel-flags.ts";
+import { RULES } from "./rules.ts";
+
+export const MOST_CANDIDATES = 64;
+const LARGEST_TASK = MB;
+
+export const TASK_FLAGS = {
+  task: { kind: "text", hint: "TEXT", description: "What the candidates are to do" },
+  "task-file": { kind: "path", hint: "FILE", description: "The task, from a file" },
+} as const;
+
+/** What judge and best-of share. */
+export const CONTEST_FLAGS = {
+  check: {
+    kind: "text",
+    hint: "CMD",
+    repeats: true,
+    description: "A shell command that a candidate must pass (default for changes: your drover.toml)",
+  },
+  copy: { kind: "text", hint: "PATTERN", repeats: true, description: "Ignored files that each tree needs" },
+  setup: { kind: "text", hint: "CMD", description: "A shell command that prepares each tree" },
+  ...PANEL_FLAGS,
+  timeout: { ...PANEL_FLAGS.timeout, description: "Deadline for each call of a judge and each --check; 0 means none" },
+  jobs: { ...PANEL_FLAGS.jobs, description: "How many calls, and how many candidates' checks, may run at once" },
+  rule: { kind: "choice", choices: RULES, default: "pool", description: "How several judges decide a pair" },
+  "max-calls": { kind: "integer", description: "Make no more calls of judges than this" },
+  "max-cost": { kind: "number", hint: "USD", description: "Start no call once the judges have reported this cost" },
+  "dry-run": { kind: "switch", description: "Print the most calls that it could make, and run nothing" },
+  json: JSON_FLAG,
+} as const;
+
+export type ContestFlags = Values<typeof CONTEST_FLAGS>;
+
+export function taskOf({ task, "task-file": file }: Values<typeof TASK_FLAGS>): string {
+  if (task !== undefined && file !== undefined) throw usageError("give --task or --task-file, not both");
+  const text = file === undefined ? task : readText(file, "the task", LARGEST_TASK);
+  if (text === undefined) throw usageError("the task is missing", "give --task TEXT or --task-file FILE");
+  if (text.trim() === "") throw usageError("the task is empty");
+  if (text.includes("\0")) throw usageError(`the task ${file} holds a zero byte`, "save it as UTF-8 text");
+  return text;
+}
+
+export function contestPanel(flags: ContestFlags, signal: AbortSignal): PanelSettings {
+  return { ...panelSettings(flags, signal), maxCalls: flags["max-calls"], maxCostUsd: flags["max-cost"] };
+}
+
+/** The caller's checks. They are read once, before any candidate could have a say. */
+export async function checksOf(flags: ContestFlags, repo: Repository | undefined): Promise<ExaminerSettings["checks"]> {
+  if (flags.check.some((run) => run.trim() === "")) throw usageError("--check needs a command, and one is empty");
+  const text: CheckDefinition[] = [...new Set(flags.check)].map((run) => ({
+    name: run,
+    label: defaultLabel(["", run]).trim(),
+    run,
+    timeoutMs: flags.timeout,
+  }));
+  if (text.length > 0 || !repo || !exists(`${repo.here.root}/${CONFIG_FILE}`)) return { text, changes: text };
+  const { readProjectConfig } = await import("../../config/project.ts");
+  return { text, changes: readProjectConfig(repo.here.root)?.checks ?? [] };
+}
+
+export function workbenchOf(flags: ContestFlags, repo: Repository, checks: readonly CheckDefinition[]): Workbench {
+  return { repo, copy: flags.copy, setup: flags.setup, checkCommands: checks.flatMap(({ run }) => run) };
+}
+
+export function checkGate(note: (message: string) => void): ExaminerSettings["gate"] {
+  return { gate: gateSettings(), cache: cacheSettings(), onMessage: (name, text) => note(`${name}: ${text}`) };
+}

@@ -1,0 +1,133 @@
+import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { type CheckOptions, runChecks } from "../../checks/run-checks.ts";
+import type { CheckDefinition, CheckResult } from "../../config/check-definition.ts";
+import { DroverError } from "../../os/errors.ts";
+import { limitTo } from "../../os/limit.ts";
+import { fork, replicaEnvironment } from "../../replicas/fork.ts";
+import { discard } from "../../replicas/remove.ts";
+import { allFinished } from "../../workspace/git/git.ts";
+import type { Repository } from "../../workspace/git/repository.ts";
+import type { Replica } from "../../workspace/records.ts";
+import type { Candidate, Work } from "./candidate.ts";
+import type { BaseChecks } from "./result.ts";
+
+export interface ExaminerSettings {
+  /** Needed only for changes. */
+  repo: Repository | undefined;
+  checks: { text: readonly CheckDefinition[]; changes: readonly CheckDefinition[] };
+  gate: Pick<CheckOptions, "gate" | "cache" | "onMessage">;
+  outFolder: string;
+  callerFolder: string;
+  /** How many candidates are checked at once. */
+  jobs: number;
+  signal: AbortSignal;
+  onExamined?: (subject: string, checks: readonly CheckResult[]) => void;
+}
+
+function allUnrun(checks: readonly CheckDefinition[], why: string, logPath: string | null): CheckResult[] {
+  return checks.map(({ name }) => ({ name, state: "unrun", exitCode: null, ranMs: 0, memoHit: false, logPath, why }));
+}
+
+/** Runs the checks, once for each content, and always on a copy: what a check writes never reaches a candidate. */
+export class Examiner {
+  private readonly begun = new Map<string, Promise<CheckResult[]>>();
+  private readonly inTurn: ReturnType<typeof limitTo>;
+
+  constructor(private readonly settings: ExaminerSettings) {
+    this.inTurn = limitTo(settings.jobs);
+  }
+
+  examine(candidate: Candidate): Promise<CheckResult[]> {
+    const { checks } = this.settings;
+    const { hash, name, work } = candidate;
+    return work
+      ? this.once(hash, name, checks.changes, (folder) => this.inTree(work, checks.changes, folder))
+      : this.once(hash, name, checks.text, (folder) => this.onAnswer(candidate, folder));
+  }
+
+  /** Nothing differs from a base, so there every check runs, whatever its when-changed. */
+  examineBase(work: Omit<Work, "commit" | "tree">): Promise<CheckResult[]> {
+    const checks = this.settings.checks.changes.map((check) => ({ ...check, whenChanged: undefined }));
+    return this.once(work.base, "the base", checks, (folder) =>
+      this.inTree({ ...work, commit: work.base }, checks, folder),
+    );
+  }
+
+  async examineBases(candidates: readonly Candidate[]): Promise<BaseChecks[]> {
+    const works = new Map(candidates.flatMap(({ work }) => (work ? [[work.base, work]] : [])));
+    const bases = [...works].map(async ([commit, work]) => ({ commit, checks: await this.examineBase(work) }));
+    return (await allFinished(bases)).filter(({ checks }) => checks.length > 0);
+  }
+
+  /** Checks the merged result of a join, whose commit follows the parent's files as they are now. */
+  examineMerged(trial: Replica): Promise<CheckResult[]> {
+    const checks = this.settings.checks.changes;
+    return this.once(trial.base, "the merged result", checks, (folder) =>
+      this.run(trial, `${trial.base}^`, checks, folder),
+    );
+  }
+
+  private once(
+    key: string,
+    subject: string,
+    checks: readonly CheckDefinition[],
+    run: (logFolder: string) => Promise<CheckResult[]>,
+  ): Promise<CheckResult[]> {
+    if (checks.length === 0) return Promise.resolve([]);
+    const { outFolder, signal, onExamined } = this.settings;
+    const start = async (): Promise<CheckResult[]> => {
+      if (signal.aborted) return allUnrun(checks, "stopped before it began", null);
+      const folder = `${outFolder}/checks/${key.slice(0, 12)}`;
+      rmSync(folder, { recursive: true, force: true });
+      mkdirSync(folder, { recursive: true });
+      const results = await run(folder);
+      if (!signal.aborted) onExamined?.(subject, results);
+      return results;
+    };
+    const results = this.begun.get(key) ?? this.inTurn(start);
+    this.begun.set(key, results);
+    return results;
+  }
+
+  private onAnswer({ content, fileName }: Candidate, logFolder: string): Promise<CheckResult[]> {
+    const { checks, gate, callerFolder, signal } = this.settings;
+    const copy = `${logFolder}/answer/${fileName}`;
+    mkdirSync(`${logFolder}/answer`);
+    writeFileSync(copy, content);
+    return runChecks(callerFolder, checks.text, { ...gate, logFolder, signal, env: { DROVER_CANDIDATE: copy } });
+  }
+
+  private async inTree(
+    work: Omit<Work, "tree">,
+    checks: readonly CheckDefinition[],
+    folder: string,
+  ): Promise<CheckResult[]> {
+    const repo = { ...(this.settings.repo as Repository), signal: this.settings.signal };
+    const setupLog = `${folder}/setup.txt`;
+    const { commit: from, copy, setup } = work;
+    let tree: Replica;
+    try {
+      tree = await fork(repo, { from, copy, setup, setupOutput: { file: setupLog }, temporary: true });
+    } catch (error) {
+      // A candidate can break the setup, for example with a package that does not exist.
+      if (setup === undefined || !(error instanceof DroverError) || error.kind === "usage") throw error;
+      return allUnrun(checks, error.message, setupLog);
+    }
+    try {
+      return await this.run(tree, work.base, checks, folder);
+    } finally {
+      await discard(repo, tree);
+    }
+  }
+
+  private run(
+    tree: Replica,
+    since: string,
+    checks: readonly CheckDefinition[],
+    logFolder: string,
+  ): Promise<CheckResult[]> {
+    const { gate, signal } = this.settings;
+    const scope = checks.some(({ whenChanged }) => whenChanged) ? { since } : {};
+    return runChecks(tree.path, checks, { ...gate, ...scope, logFolder, signal, unkeyedEnv: replicaEnvironment(tree) });
+  }
+}

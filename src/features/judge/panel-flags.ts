@@ -1,0 +1,82 @@
+import type { Progress } from "../../cli/board.ts";
+import type { Values } from "../../cli/command.ts";
+import { usageError } from "../../os/errors.ts";
+import { readText } from "../../os/files.ts";
+import { MB } from "../../os/units.ts";
+import type { NamedCommand, PanelSettings } from "./panel/panel.ts";
+import { compileVerdictPattern, type Reply } from "./panel/reply.ts";
+
+const MOST_JUDGES = 16;
+const LARGEST_RUBRIC = MB;
+const NAME = /^[\p{L}\p{N}_][\p{L}\p{M}\p{N}_.:@+/ -]{0,63}$/u;
+const QUOTED_ERROR = 300;
+
+/** The flags of every command that asks judges. */
+export const PANEL_FLAGS = {
+  judge: {
+    kind: "text",
+    hint: "NAME=CMD",
+    repeats: true,
+    description: "A shell command that reads the prompt on stdin and prints a verdict",
+  },
+  rubric: { kind: "path", hint: "FILE", description: "What the judges should weigh (default: correct, then simple)" },
+  "verdict-pattern": {
+    kind: "text",
+    hint: "REGEX",
+    description: "Read verdicts with this: the first group of its last match is a, b or tie",
+  },
+  timeout: { kind: "duration", default: "10m", description: "Deadline for each call of a judge; 0 means none" },
+  jobs: { kind: "integer", default: "4", min: 1, max: 64, description: "How many calls may run at once" },
+  out: { kind: "path", hint: "DIR", description: "Folder for the results; replies found there are not asked again" },
+} as const;
+
+export function refuseRepeatedNames(what: string, names: readonly string[]): void {
+  const repeated = names.find((name, index) => names.indexOf(name) !== index);
+  if (repeated !== undefined) throw usageError(`two ${what} are named "${repeated}"`, "give each its own name");
+}
+
+/** Splits NAME=VALUE at the first equals sign. */
+export function splitNamed(flag: string, hint: string, text: string): { name: string; value: string } {
+  const [, name = "", value = ""] = /^([^=]*)=(.*)$/s.exec(text) ?? [];
+  if (NAME.test(name) && !name.includes(" -") && value.trim() !== "") return { name, value };
+  throw usageError(
+    `${flag} needs ${hint}, not "${text}"`,
+    "put a name and = first; a name has up to 64 letters, digits, spaces and _ . : @ + / -",
+  );
+}
+
+export function namedCommands(flag: string, texts: readonly string[]): NamedCommand[] {
+  return texts.map((text) => splitNamed(flag, "NAME=CMD", text)).map(({ name, value }) => ({ name, command: value }));
+}
+
+/** Says each judge's first error and first unreadable reply as they come, so that a broken judge is seen early. */
+export function troubleTeller(progress: Progress): (judge: string, reply: Reply) => void {
+  const told = new Set<string>();
+  return (judge, { reading, reason }) => {
+    if ((reading !== "error" && reading !== "unreadable") || told.has(`${reading} ${judge}`)) return;
+    told.add(`${reading} ${judge}`);
+    const words = reason.replace(/\s+/g, " ");
+    if (reading === "error") progress.note(`judge ${judge} failed: ${words.slice(0, QUOTED_ERROR)}`);
+    else
+      progress.note(`judge ${judge} gave no verdict: ${words ? `"${words.slice(-QUOTED_ERROR)}"` : "an empty reply"}`);
+  };
+}
+
+export function panelSettings(flags: Values<typeof PANEL_FLAGS>, signal: AbortSignal): PanelSettings {
+  if (flags.judge.length > MOST_JUDGES) throw usageError(`there are more than the limit of ${MOST_JUDGES} judges`);
+  const judges = namedCommands("--judge", flags.judge);
+  refuseRepeatedNames(
+    "judges",
+    judges.map(({ name }) => name),
+  );
+  const pattern = flags["verdict-pattern"];
+  return {
+    judges,
+    rubric: flags.rubric === undefined ? undefined : readText(flags.rubric, "the rubric", LARGEST_RUBRIC),
+    verdictPattern: pattern === undefined ? undefined : compileVerdictPattern(pattern),
+    timeoutMs: flags.timeout,
+    jobs: flags.jobs,
+    callerFolder: process.cwd(),
+    signal,
+  };
+}

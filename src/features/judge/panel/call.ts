@@ -1,0 +1,80 @@
+import { existsSync, mkdirSync, mkdtempSync, writeFileSync } from "node:fs";
+import { rm } from "node:fs/promises";
+import { tmpdir } from "node:os";
+import { resolve } from "node:path";
+import { REPOSITORY_VARIABLES } from "../../../os/git.ts";
+import { formatSize, MB } from "../../../os/units.ts";
+import { supervise } from "../../../process/supervise.ts";
+import { anchorPrograms } from "../caller-paths.ts";
+import { faultOf, wasStopped } from "../faults.ts";
+import type { Prompt } from "./prompt.ts";
+import type { RawReply } from "./reply.ts";
+
+export interface JudgeCall {
+  command: string;
+  prompt: Prompt;
+  task: string;
+  a: Uint8Array;
+  b: Uint8Array;
+  callerFolder: string;
+  timeoutMs: number;
+  signal: AbortSignal;
+}
+
+const LARGEST_REPLY = 8 * MB;
+const KEPT_STDERR = 4096;
+
+async function runIn(scratch: string, call: JudgeCall): Promise<RawReply | undefined> {
+  const file = (name: string, content: string | Uint8Array): string => {
+    writeFileSync(`${scratch}/${name}`, content);
+    return `${scratch}/${name}`;
+  };
+  const cwd = `${scratch}/empty`;
+  mkdirSync(cwd);
+  const folderOf = (path: string): string | undefined =>
+    existsSync(`${call.callerFolder}/${path}`) ? call.callerFolder : undefined;
+  const flood = new AbortController();
+  const chunks: Buffer[] = [];
+  let size = 0;
+  let stderr = Buffer.alloc(0);
+  const result = await supervise({
+    argv: ["/bin/sh", "-c", anchorPrograms(call.command, folderOf)],
+    cwd,
+    env: {
+      ...Object.fromEntries(REPOSITORY_VARIABLES.map((name) => [name, undefined])),
+      PWD: cwd,
+      DROVER_CALLER_DIR: call.callerFolder,
+      DROVER_TASK: file("task.txt", call.task),
+      DROVER_A: file("a.txt", call.a),
+      DROVER_B: file("b.txt", call.b),
+      DROVER_VERDICT_TAG: call.prompt.tag,
+    },
+    stdin: { file: file("prompt.txt", call.prompt.text) },
+    stdout: (chunk) => {
+      size += chunk.length;
+      if (size > LARGEST_REPLY) flood.abort();
+      else chunks.push(Buffer.from(chunk));
+    },
+    stderr: (chunk) => {
+      stderr = Buffer.concat([stderr, chunk]).subarray(-KEPT_STDERR);
+    },
+    timeoutMs: call.timeoutMs,
+    signal: AbortSignal.any([call.signal, flood.signal]),
+  });
+  const rest = { stderr: stderr.toString(), ranMs: Math.round(result.ranMs) };
+  if (flood.signal.aborted) return { stdout: "", fault: `the reply passed ${formatSize(LARGEST_REPLY)}`, ...rest };
+  if (wasStopped(result)) return undefined;
+  return { stdout: new TextDecoder().decode(Buffer.concat(chunks)), fault: faultOf(result, call.timeoutMs), ...rest };
+}
+
+/** Runs a judge once. Gives undefined if the signal ended it. */
+export async function callJudge(call: JudgeCall): Promise<RawReply | undefined> {
+  // Not under --out, which may lie in a repository: agent CLIs load instruction files from the folders above theirs.
+  const scratch = mkdtempSync(resolve(tmpdir(), "drover-judge-"));
+  try {
+    return await runIn(scratch, call);
+  } finally {
+    // What the judge left there must not cost its reply.
+    await rm(scratch, { recursive: true, force: true }).catch(() => {});
+  }
+}

@@ -1,0 +1,80 @@
+import { errorMessage, usageError } from "../../../os/errors.ts";
+import type { Usage } from "../usage.ts";
+import { unwrapAgentOutput } from "./agent-output.ts";
+
+/** One call of a judge, as it ended. */
+export interface RawReply {
+  stdout: string;
+  stderr: string;
+  /** Why the command did not end by itself with 0. */
+  fault: string | null;
+  ranMs: number;
+}
+
+export type Verdict = "a" | "b" | "tie";
+
+/** `a` and `b` are positions in the prompt. */
+export type Reading = Verdict | "unreadable" | "error";
+
+export interface Reply {
+  reading: Reading;
+  /** The judge's words, or what went wrong. */
+  reason: string;
+  usage: Usage;
+}
+
+const LONGEST_REASON = 4000;
+const LONGEST_VERDICT_LINE = 200;
+
+export function compileVerdictPattern(source: string): RegExp {
+  const example = String.raw`for example 'Winner: (a|b|tie)\b'`;
+  let pattern: RegExp;
+  try {
+    pattern = new RegExp(source, "gim");
+  } catch (error) {
+    throw usageError(`--verdict-pattern is not a regular expression: ${errorMessage(error)}`, example);
+  }
+  if (new RegExp(`${source}|`).exec("")?.length === 1) {
+    throw usageError("--verdict-pattern needs a group that captures a, b or tie", example);
+  }
+  return pattern;
+}
+
+function asVerdict(word: string | undefined): Verdict | undefined {
+  const lower = word?.trim().toLowerCase();
+  return lower === "a" || lower === "b" || lower === "tie" ? lower : undefined;
+}
+
+function taggedVerdict(text: string, tag: string): { verdict: Verdict; reason: string } | undefined {
+  const lines = text.split("\n");
+  const last = lines.findLastIndex((line) => !/^(`{3,}|~{3,})?$/.test(line.trim()));
+  const line = lines[last]?.trim() ?? "";
+  if (line.length > LONGEST_VERDICT_LINE) return undefined;
+  const bare = line.replace(/[*_`"\s]/g, "").replace(/^#+|\.$/g, "");
+  const verdict = bare.toUpperCase().startsWith(`${tag}:`) ? asVerdict(bare.slice(tag.length + 1)) : undefined;
+  return verdict && { verdict, reason: lines.slice(0, last).join("\n") };
+}
+
+function matchedVerdict(text: string, pattern: RegExp): { verdict: Verdict; reason: string } | undefined {
+  let word: string | undefined;
+  for (const match of text.matchAll(pattern)) word = match[1];
+  const verdict = asVerdict(word);
+  return verdict && { verdict, reason: text };
+}
+
+/** A long reply keeps its end, where the conclusion is. */
+function shorten(text: string): string {
+  const trimmed = text.trim();
+  return trimmed.length > LONGEST_REASON ? `…${trimmed.slice(-LONGEST_REASON).toWellFormed()}` : trimmed;
+}
+
+export function readReply(raw: RawReply, tag: string, pattern: RegExp | undefined): Reply {
+  const { text, usage, error } = unwrapAgentOutput(raw.stdout);
+  if (raw.fault !== null || error !== undefined) {
+    const detail = shorten(error ?? (raw.stderr.trim() || text));
+    return { reading: "error", reason: [raw.fault, detail].filter(Boolean).join(": "), usage };
+  }
+  const words = Bun.stripANSI(text);
+  const found = pattern ? matchedVerdict(words, pattern) : taggedVerdict(words, tag);
+  return { reading: found?.verdict ?? "unreadable", reason: shorten(found?.reason ?? words), usage };
+}

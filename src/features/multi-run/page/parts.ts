@@ -1,0 +1,34 @@
+import { badge, fileAddress, type Html, html, type Tone } from "../../../cli/pages/page.ts";
+import { type Ending, fold, type Outcome } from "../outcome.ts";
+import { runFolder } from "../plan.ts";
+import { FILES } from "../store.ts";
+import type { Cell } from "../vote.ts";
+
+const TONES: Record<Outcome, Tone> = {
+  clean: "good",
+  intermittent: "warn",
+  "defects-found": "bad",
+  hang: "warn",
+  inconclusive: "warn",
+  crashed: "warn",
+};
+
+export function toneOf(ending: Ending): Tone {
+  return TONES[fold(ending)];
+}
+
+export function outcomeBadge(ending: Ending): Html {
+  return badge(toneOf(ending), ending);
+}
+
+export function logAddress({ persona }: Cell, index: number, stream: "stdout" | "stderr"): string {
+  return fileAddress(`${runFolder(persona, index)}/${FILES[stream]}`);
+}
+
+export function logLinks(cell: Cell, index: number): Html {
+  return html`<a href="${logAddress(cell, index, "stdout")}">stdout</a> <a href="${logAddress(cell, index, "stderr")}">stderr</a>`;
+}
+
+export function leftOut(shown: number, total: number): Html | false {
+  return total > shown && html`<p class="muted">${total - shown} more are in ${FILES.result}.</p>`;
+}

@@ -1,0 +1,64 @@
+import { statSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import * as z from "zod/mini";
+import { errorCode, usageError } from "../../os/errors.ts";
+import { readText } from "../../os/files.ts";
+import { isFields } from "../../os/json.ts";
+import { jsonFault } from "./formats/json.ts";
+import { clip, LIMITS } from "./limits.ts";
+
+export interface Persona {
+  name: string;
+  /** Absolute. drover never opens it. */
+  storageState: string;
+}
+
+const ENTRIES = z.array(z.object({ name: z.string(), storageState: z.string() }));
+const BY_NAME = z.record(z.string(), z.string());
+const SHAPES = 'write {"admin": "admin.json"}, or {"personas": [{"name": "admin", "storageState": "admin.json"}]}';
+
+/** `--persona` or `--actor`. */
+export function parseNamedState(flag: string, word: string, cwd: string): Persona {
+  const equals = word.indexOf("=");
+  if (equals <= 0 || equals === word.length - 1) throw usageError(`${flag} needs NAME=FILE, not "${word}"`);
+  return { name: word.slice(0, equals), storageState: resolve(cwd, word.slice(equals + 1)) };
+}
+
+/** Every name and path of a flat object of strings. JSON.parse would drop a repeated name, and reorder numeric ones. */
+function pairsAsWritten(source: string): Persona[] {
+  const pairs = source.matchAll(/("(?:[^"\\]|\\.)*")\s*:\s*("(?:[^"\\]|\\.)*")/g);
+  return [...pairs].map(([, name = "", path = ""]) => ({ name: JSON.parse(name), storageState: JSON.parse(path) }));
+}
+
+export function readPersonasFile(path: string): Persona[] {
+  const source = readText(path, "the personas file", LIMITS.personasFileBytes);
+  let document: unknown;
+  try {
+    document = JSON.parse(source);
+  } catch (error) {
+    throw usageError(`the personas file ${path} is not valid JSON in UTF-8 (${jsonFault(error)})`, SHAPES);
+  }
+  const listed = isFields(document) && Array.isArray(document.personas) ? document.personas : document;
+  const parsed = Array.isArray(listed) ? ENTRIES.safeParse(listed) : BY_NAME.safeParse(listed);
+  if (!parsed.success) {
+    const [entry, field] = parsed.error.issues[0]?.path ?? [];
+    const fault =
+      typeof entry === "number"
+        ? `entry ${entry + 1} needs ${field ? `"${String(field)}" as a string` : "to be an object"}`
+        : `${entry === undefined ? "it must hold an object or a list" : `"${clip(String(entry), 64)}" needs a path`}`;
+    throw usageError(`in the personas file ${path}, ${fault}`, SHAPES);
+  }
+  const personas = Array.isArray(parsed.data) ? parsed.data : pairsAsWritten(source);
+  if (personas.length === 0) throw usageError(`the personas file ${path} names no persona`, SHAPES);
+  return personas.map(({ name, storageState }) => ({ name, storageState: resolve(dirname(path), storageState) }));
+}
+
+export function requireStorageState(owner: string, path: string): void {
+  let fault: string | undefined;
+  try {
+    if (statSync(path).isDirectory()) fault = "is a folder";
+  } catch (error) {
+    fault = errorCode(error) === "ENOENT" ? "does not exist" : `cannot be reached (${errorCode(error)})`;
+  }
+  if (fault) throw usageError(`${owner}: the storage state ${clip(path, LIMITS.nameLength)} ${fault}`);
+}

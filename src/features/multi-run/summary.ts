@@ -1,0 +1,133 @@
+import type { Progress } from "../../cli/board.ts";
+import { plain, table } from "../../cli/output.ts";
+import { formatDuration } from "../../os/units.ts";
+import {
+  describeFailureRate,
+  describeOutcomes,
+  describePlace,
+  describePlan,
+  describePresence,
+  describeRate,
+  describeRun,
+  describeStatuses,
+  describeUsage,
+  warningsOf,
+} from "./describe.ts";
+import { clip } from "./limits.ts";
+import type { Watcher } from "./multi-run.ts";
+import type { PersonaDiff, Presence } from "./persona-diff.ts";
+import type { Job } from "./plan.ts";
+import type { RunRecord } from "./record.ts";
+import type { MultiRunResult, PersonaFinding } from "./result.ts";
+import type { Cell } from "./vote.ts";
+
+const MOST_ROWS = 15;
+const LONGEST_TITLE = 110;
+const BAR_WIDTH = 20;
+
+function section<Item>(title: string, items: readonly Item[], row: (item: Item) => string[]): string[] {
+  if (items.length === 0) return [];
+  const more = items.length > MOST_ROWS ? [`and ${items.length - MOST_ROWS} more, in the report`] : [];
+  const lines = [...table(items.slice(0, MOST_ROWS).map(row)), ...more];
+  return ["", `${title} (${items.length})`, ...lines.map((line) => `  ${line}`)];
+}
+
+function findingRow(finding: PersonaFinding): string[] {
+  const { persona, stability, title } = finding;
+  const place = describePlace(finding);
+  const name = clip(plain(title), LONGEST_TITLE) + (place && `  (${place})`);
+  return [...(persona ? [persona] : []), stability, describeRate(finding), name];
+}
+
+function cellRow(cell: Cell): string[] {
+  return [
+    ...(cell.persona ? [cell.persona, cell.outcome] : []),
+    `${describeOutcomes(cell)}; ${describeFailureRate(cell)}`,
+  ];
+}
+
+/** The runs whose outcome no finding explains, grouped by cause. */
+function troubles(cells: readonly Cell[]): string[][] {
+  return cells.flatMap(({ persona, runs }) => {
+    const troubled = runs.filter((run) => run.reason && run.missionOutcome !== "clean" && !run.interrupted);
+    // A cause may name the run's own folder.
+    const byCause = Map.groupBy(troubled, (run) => `${run.outcome} ${run.reason?.replaceAll(`run-${run.index}/`, "")}`);
+    return [...byCause.values()].map(([first, ...others]) => [
+      ...(persona ? [persona] : []),
+      `run ${first?.index}${others.length > 0 ? ` and ${others.length} more` : ""}`,
+      `${first?.outcome}: ${first?.reason}`,
+    ]);
+  });
+}
+
+function diffLines(diff: PersonaDiff): string[] {
+  const candidates = new Set(diff.rbacCandidates.map(({ request }) => request));
+  const statuses = (title: string, isCandidate: boolean): string[] =>
+    section(
+      title,
+      diff.statusDiffs.filter(({ request }) => candidates.has(request) === isCandidate),
+      (difference) => [difference.request, describeStatuses(difference)],
+    );
+  const presence = (only: Presence): string[] => [clip(only.item, LONGEST_TITLE), describePresence(only)];
+  return [
+    ...statuses("Allowed for one, refused for another", true),
+    ...statuses("Other differences in status", false),
+    ...section("Requests that only some made", diff.requestsOnlyIn, presence),
+    ...section("Controls that only some saw", diff.controlsOnlyIn, presence),
+  ];
+}
+
+export function summaryLines(result: MultiRunResult): string[] {
+  const { missionOutcome, findings, flaky, cells, diff, reason } = result;
+  const usage = describeUsage(result.usage);
+  const isExplainedBelow = result.complete && missionOutcome === "crashed";
+  return [
+    `${missionOutcome}: ${findings.length} agreed, ${flaky.length} flaky (${describePlan(result)})`,
+    ...table(cells.map(cellRow)).map((line) => `  ${line}`),
+    ...(reason && !isExplainedBelow ? [`  ${reason}`] : []),
+    ...section("Agreed, with rate and 95% interval", findings, findingRow),
+    ...section("Flaky, with rate and 95% interval", flaky, findingRow),
+    ...section("Causes", troubles(cells), (row) => row),
+    ...(diff ? diffLines(diff) : []),
+    ...section("Warnings", warningsOf(result), (warning) => [warning]),
+    "",
+    ...(usage ? [`Usage: ${usage}`] : []),
+    `Report: ${result.reportPath}`,
+  ].map(plain);
+}
+
+export function watchRuns(progress: Progress, out: string): Watcher {
+  const running = new Set<Job>();
+  const outcomes = new Map<string, number>();
+  let [planned, done] = [0, 0];
+  const nameOf = ({ persona, index }: Job): string => `${persona ? `${persona.name} ` : ""}run ${index}`;
+  const count = ({ outcome }: RunRecord): void => {
+    done++;
+    outcomes.set(outcome, (outcomes.get(outcome) ?? 0) + 1);
+  };
+  const draw = (): void => {
+    const bar = "#".repeat(Math.floor((BAR_WIDTH * done) / planned)).padEnd(BAR_WIDTH, ".");
+    const tally = [...outcomes].map(([outcome, runs]) => `${runs} ${outcome}`).join(", ");
+    progress.draw([`[${bar}] ${done}/${planned}  ${tally}`, `running: ${[...running].map(nameOf).join(", ")}`]);
+  };
+  return {
+    began(total, kept) {
+      planned = total;
+      kept.forEach(count);
+      progress.note(`results in ${out}${done > 0 ? `; ${done} of ${planned} runs are done already` : ""}`);
+    },
+    started(job) {
+      running.add(job);
+      draw();
+    },
+    ended(job, record) {
+      running.delete(job);
+      if (!record || record.interrupted) return;
+      count(record);
+      draw();
+      const detail = describeRun(record).replaceAll("\n", " ");
+      const took = formatDuration(record.durationMs);
+      progress.step(`[${done}/${planned}] ${nameOf(job)}: ${record.outcome} in ${took}${detail && ` (${detail})`}`);
+    },
+  };
+}

@@ -1,0 +1,21 @@
+import { defineCommand } from "../../cli/command.ts";
+import { BOUND_FLAGS, reportEnding, wrappedRun } from "../../cli/wrapper.ts";
+import { watchInterrupts } from "../../process/interrupt.ts";
+import { supervise } from "../../process/supervise.ts";
+import { replicaEnvironment } from "../../replicas/fork.ts";
+import { findReplica } from "../../workspace/records.ts";
+import { inRepository, REPLICA_NAME } from "./repository.ts";
+
+export default defineCommand({
+  summary: "Run a command in a replica, with DROVER_REPLICA and DROVER_REPLICA_INDEX set",
+  example: "drover replica exec fix-login -- bun test",
+  positionals: REPLICA_NAME,
+  flags: BOUND_FLAGS,
+  wraps: "required",
+  run: ({ flags, positionals, command }) =>
+    inRepository(async (repo) => {
+      const replica = findReplica(repo, positionals.name);
+      const spec = { ...wrappedRun(command, 0, flags), cwd: replica.path, env: replicaEnvironment(replica) };
+      return reportEnding(spec, await supervise({ ...spec, signal: watchInterrupts() }));
+    }),
+});

@@ -1,0 +1,66 @@
+import { listNames } from "../../os/platform/listing.ts";
+import { readRecord } from "../../os/small-files.ts";
+import type { Governor } from "../governor.ts";
+import { type Fields, formatOwnRecord, readOwnerFile, wholeNumber } from "./fields.ts";
+import { isAlive, type Owner } from "./owners.ts";
+import { isBeingMade, publish, withdraw } from "./records.ts";
+import { readLiveTurn } from "./turns.ts";
+
+export interface Lock {
+  name: string;
+  /** Absent while the folder is being made. */
+  owner?: Owner;
+  held: boolean;
+  /** The gate that holds it, if it is not an old-style lock. */
+  turn?: string;
+  /** When its holder joined the queue. */
+  ticket: number;
+  priceMb?: number;
+}
+
+const PREFIX = "lock-";
+
+export function lockPath({ folder }: Governor, name: string): string {
+  return `${folder}/${PREFIX}${name}`;
+}
+
+export function isSlot(name: string): boolean {
+  return name.startsWith("slot-");
+}
+
+export function lockNames(governor: Governor, start = ""): string[] {
+  return listNames(governor.folder, `${PREFIX}${start}`).map((name) => name.slice(PREFIX.length));
+}
+
+function recordedPid(folder: string): number | undefined {
+  return wholeNumber(readRecord(`${folder}/pid`));
+}
+
+/** Undefined if there is no such folder. */
+export function readLock(governor: Governor, name: string): Lock | undefined {
+  const folder = lockPath(governor, name);
+  const pid = recordedPid(folder);
+  if (pid === undefined) {
+    const held = isBeingMade(folder);
+    return held === undefined ? undefined : { name, held, ticket: 0 };
+  }
+  const { owner, details } = readOwnerFile(folder, pid);
+  const { turn } = details;
+  const held =
+    isAlive(governor, owner) || (turn !== undefined && !governor.alivePids && !!readLiveTurn(governor, turn));
+  return { name, owner, held, turn, ticket: wholeNumber(details.ticket) ?? 0, priceMb: wholeNumber(details.price) };
+}
+
+/** False if someone else has the name. Call inside the mutex. */
+export function publishLock(governor: Governor, name: string, owner: Owner, details: Fields): boolean {
+  const files = { pid: `${owner.pid}\n`, owner: formatOwnRecord(owner, details) };
+  const taken = publish(governor, lockPath(governor, name), files);
+  if (taken) governor.debug(`acquired ${name}`);
+  return taken;
+}
+
+/** Call inside the mutex. */
+export function removeLock(governor: Governor, { name, owner, held }: Lock): void {
+  if (!held) governor.debug(`removing ${name}, whose owner ${owner?.pid ?? "(none)"} is gone`);
+  withdraw(governor, lockPath(governor, name), (folder) => recordedPid(folder) === owner?.pid);
+}

@@ -1,0 +1,93 @@
+import { errorCode, unlessMissing, usageError } from "../../os/errors.ts";
+import { factsOf, moveUnlessTaken } from "../../os/platform/folders.ts";
+import { listNames } from "../../os/platform/listing.ts";
+import { exists, makeFolders, move, removeFolder, writeRecord } from "../../os/small-files.ts";
+import { type Governor, privateFolder } from "../governor.ts";
+
+// A record is a folder that scripts read too: a lock or a claim. It appears and disappears in one step.
+
+const RECORD_FILES = ["pid", "meta", "owner"];
+const LONGEST_NAME_BYTES = 200;
+/** The old script makes the folder first and writes into it a moment later. */
+const HALF_MADE_GRACE_MS = 5000;
+const ABANDONED_MS = 60_000;
+
+export function checkName(what: string, name: string): void {
+  if (name === "" || name === "." || name === ".." || /[/\r\n]/.test(name)) {
+    throw usageError(
+      `"${name}" cannot be a ${what}`,
+      `a ${what} is not empty, "." or "..", and has no "/" or line break`,
+    );
+  }
+  if (new TextEncoder().encode(name).length > LONGEST_NAME_BYTES) {
+    throw usageError(`a ${what} is limited to ${LONGEST_NAME_BYTES} bytes`, "choose a shorter one");
+  }
+}
+
+/** For a folder with no readable owner: whether it may still get one. Undefined if there is no folder. */
+export function isBeingMade(path: string): boolean | undefined {
+  const facts = factsOf(path);
+  return facts?.isFolder ? Math.abs(Date.now() - facts.mtimeMs) < HALF_MADE_GRACE_MS : undefined;
+}
+
+/** Gives `work` a name of this process's own, on the record's file system, that no script looks at. */
+function withSpareName<T>(governor: Governor, path: string, work: (spare: string) => T): T {
+  const name = `spare-${process.pid}-${Math.random().toString(36).slice(2)}`;
+  makeFolders(privateFolder(governor));
+  try {
+    return work(`${privateFolder(governor)}/${name}`);
+  } catch (error) {
+    if (errorCode(error) !== "EXDEV") throw error;
+    return work(`${path.slice(0, path.lastIndexOf("/"))}/.${name}`);
+  }
+}
+
+/** False if the name is taken. */
+export function publish(governor: Governor, path: string, files: Record<string, string>): boolean {
+  return withSpareName(governor, path, (spare) => {
+    let published = false;
+    try {
+      makeFolders(spare);
+      for (const [name, text] of Object.entries(files)) writeRecord(`${spare}/${name}`, text);
+      published = moveUnlessTaken(spare, path);
+      return published;
+    } finally {
+      if (!published && exists(spare)) removeFolder(spare, RECORD_FILES);
+    }
+  });
+}
+
+/** Removes a record. `isSame` looks at it once more, since the old script replaces records without the mutex. */
+export function withdraw(governor: Governor, path: string, isSame: (folder: string) => boolean): void {
+  const moveAway = (spare: string): void => {
+    move(path, spare);
+    if (isSame(spare) || !moveUnlessTaken(spare, path)) removeFolder(spare, RECORD_FILES);
+  };
+  try {
+    unlessMissing(() => withSpareName(governor, path, moveAway));
+  } catch (error) {
+    // A full disk may have no room for a new name, and must not keep a lock held.
+    if (errorCode(error) !== "ENOSPC" && errorCode(error) !== "EDQUOT") throw error;
+    removeFolder(path, RECORD_FILES);
+  }
+}
+
+/** Replaces one file of a record in one step. */
+export function amend(governor: Governor, path: string, name: string, text: string): void {
+  withSpareName(governor, path, (spare) => {
+    try {
+      writeRecord(spare, text);
+      move(spare, `${path}/${name}`);
+    } finally {
+      if (exists(spare)) removeFolder(spare, []);
+    }
+  });
+}
+
+/** Removes what killed drovers left under their spare names. */
+export function sweepSpares(governor: Governor): void {
+  for (const name of listNames(privateFolder(governor), "spare-")) {
+    const path = `${privateFolder(governor)}/${name}`;
+    if (Date.now() - (factsOf(path)?.mtimeMs ?? Date.now()) > ABANDONED_MS) removeFolder(path, RECORD_FILES);
+  }
+}

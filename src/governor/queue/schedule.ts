@@ -1,0 +1,128 @@
+import type { Limits } from "../governor.ts";
+import type { Owner } from "../leases/owners.ts";
+
+/** A request for a turn. Holders are named by their turn's id, or `pid-N` for an old-style owner. */
+export interface Waiter {
+  id: string;
+  /** Order of arrival. */
+  ticket: number;
+  /** Order of service: the ticket, or that of the gate around it, so that it never waits on one queued behind that. */
+  rank: number;
+  /** A gate may use the slot and locks of the holders around it; an old-style call may not. */
+  isGate: boolean;
+  /** The waiting drover, and the process that will own what it gets. */
+  process: Owner;
+  owner: Owner;
+  label: string;
+  locks: string[];
+  wantsSlot: boolean;
+  priceMb: number;
+  expectedMs?: number;
+  limits: Limits;
+  /** The holders that it runs inside, nearest first. */
+  within: string[];
+}
+
+/** A lock or slot in use. */
+export interface Holding {
+  name: string;
+  isSlot: boolean;
+  holder: string;
+  pid?: number;
+  label?: string;
+  ticket: number;
+  priceMb: number;
+  /** Of the price, what its processes have taken already. */
+  usedMb: number;
+}
+
+export type Verdict =
+  | { kind: "start"; takesSlot: boolean }
+  | { kind: "lock"; name: string; holding?: Holding }
+  | { kind: "slot" }
+  | { kind: "memory"; roomMb: number };
+
+export interface Decision {
+  waiter: Waiter;
+  verdict: Verdict;
+  /** The waiter just ahead of it in the same line. The first of a line has none, and watches the holders. */
+  behind?: Waiter;
+}
+
+function lends(holding: Holding, waiter: Waiter): boolean {
+  return waiter.isGate && waiter.within.includes(holding.holder);
+}
+
+export function blockingHoldings(waiter: Waiter, holdings: readonly Holding[]): Holding[] {
+  return holdings.filter((holding) => waiter.locks.includes(holding.name) && !lends(holding, waiter));
+}
+
+export function needsSlot(waiter: Waiter, holdings: readonly Holding[]): boolean {
+  return waiter.wantsSlot && !holdings.some((holding) => holding.isSlot && lends(holding, waiter));
+}
+
+/** Whether one more gate may start beside these. With none running, it always may. */
+export function admit(
+  { priceMb, limits }: Pick<Waiter, "priceMb" | "limits">,
+  running: readonly Pick<Holding, "priceMb" | "usedMb">[],
+  availableMb: number | undefined,
+): Verdict {
+  if (running.length === 0) return { kind: "start", takesSlot: true };
+  if (running.length >= limits.maxGates) return { kind: "slot" };
+  const sum = (part: (gate: (typeof running)[number]) => number): number =>
+    running.reduce((total, gate) => total + part(gate), 0);
+  const roomMb = Math.min(
+    (availableMb ?? Infinity) - limits.reserveMb - sum((gate) => Math.max(gate.priceMb - gate.usedMb, 0)),
+    (limits.budgetMb ?? Infinity) - sum((gate) => gate.priceMb),
+  );
+  return priceMb <= roomMb ? { kind: "start", takesSlot: true } : { kind: "memory", roomMb: Math.max(roomMb, 0) };
+}
+
+/** Decides for every waiter, in the order of service, as if those that may start did. */
+export function schedule(
+  waiters: readonly Waiter[],
+  holdings: readonly Holding[],
+  availableMb: number | undefined,
+): Decision[] {
+  const holders = new Set(holdings.map(({ holder }) => holder));
+  const running: Pick<Holding, "priceMb" | "usedMb">[] = holdings.filter(({ isSlot }) => isSlot);
+  const granted = new Set<string>();
+  const reserved = new Set<string>();
+  const lastInLine = new Map<string, Waiter>();
+  let slotLineStop: Verdict | undefined;
+
+  const decide = (waiter: Waiter): Decision => {
+    const join = (line: string, verdict: Verdict): Decision => {
+      const behind = lastInLine.get(line);
+      lastInLine.set(line, waiter);
+      return { waiter, verdict, behind };
+    };
+    const keepLocks = (kept: Set<string>): void => {
+      for (const name of waiter.locks) {
+        kept.add(name);
+        if (!lastInLine.has(`lock ${name}`)) lastInLine.set(`lock ${name}`, waiter);
+      }
+    };
+    const blocking = blockingHoldings(waiter, holdings);
+    const [holding] = blocking;
+    if (holding) {
+      // It holds up nobody, until a later arrival has overtaken it; without that, two busy locks could starve it.
+      if (blocking.some(({ ticket }) => ticket > waiter.ticket)) keepLocks(reserved);
+      return join(`held ${holding.holder} ${holding.name}`, { kind: "lock", name: holding.name, holding });
+    }
+    // Whoever reserved a lock may be waiting for what this one's holder has, so a holder passes reservations.
+    const isHolder = waiter.within.some((holder) => holders.has(holder));
+    const name = waiter.locks.find((lock) => granted.has(lock) || (!isHolder && reserved.has(lock)));
+    if (name !== undefined) return join(`lock ${name}`, { kind: "lock", name });
+    if (!needsSlot(waiter, holdings)) {
+      keepLocks(granted);
+      return { waiter, verdict: { kind: "start", takesSlot: false } };
+    }
+    const verdict = slotLineStop ?? admit(waiter, running, availableMb);
+    if (verdict.kind === "start") running.push({ priceMb: waiter.priceMb, usedMb: 0 });
+    else slotLineStop = verdict;
+    keepLocks(verdict.kind === "start" ? granted : reserved);
+    return join("slot", verdict);
+  };
+  return waiters.toSorted((a, b) => a.rank - b.rank || a.ticket - b.ticket).map(decide);
+}

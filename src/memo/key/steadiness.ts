@@ -1,0 +1,74 @@
+import { type BytePath, parentOf, toText } from "../../os/byte-paths.ts";
+import { errorMessage } from "../../os/errors.ts";
+import { STAMP } from "../../os/platform/stamps.ts";
+import { type Cache, isTrouble } from "../cache.ts";
+import type { Observed } from "../files/contents.ts";
+import { type PatternSet, selects } from "../files/patterns.ts";
+import { isOutside } from "../files/place.ts";
+import { packPaths, stampAt, stampNow } from "../files/survey.ts";
+import { parseOutputs } from "../store/outputs.ts";
+import { differences, sameRow } from "./differences.ts";
+import { computeKey, type Key, type Work } from "./key.ts";
+import { Visitors } from "./visitors.ts";
+
+const LONGEST_SETTLING_MS = 2100;
+
+function foldersAbove(names: readonly BytePath[]): BytePath[] {
+  const folders = new Set<BytePath>();
+  for (const name of names) {
+    for (let folder = parentOf(name); folder !== "" && !folders.has(folder); folder = parentOf(folder)) {
+      folders.add(folder);
+    }
+  }
+  return [...folders].filter((folder) => !isOutside(folder));
+}
+
+/** Moving a folder away and back leaves its files' stamps alone. It sets the folder's ctime, but not its mtime. */
+function wasMoved(before: Int32Array, after: Int32Array): boolean {
+  const sameCtime = (other: Int32Array, at: number): boolean =>
+    after[STAMP.ctime] === other[at] && after[STAMP.ctimeNanos] === other[at + 1];
+  return !sameCtime(before, STAMP.ctime) && !sameCtime(after, STAMP.mtime);
+}
+
+function firstChange(before: Observed, after: Observed, outputs: PatternSet): BytePath | undefined {
+  // A declared output that git tracks may be written again with the same bytes.
+  const wasTouched = (name: BytePath, row: number): boolean =>
+    !sameRow(before.stamps, row, after.stamps, row, STAMP.words) && !selects(outputs, name);
+  return before.moving ?? differences(before, after)[0]?.name ?? before.names.find(wasTouched);
+}
+
+export interface InputWatch {
+  /** After the run: what changed meanwhile, if anything did. */
+  whatChanged(): Promise<string | undefined>;
+  close(): void;
+}
+
+/** Call just before the run. */
+export async function watchInputs(cache: Cache, work: Work, key: Key): Promise<InputWatch> {
+  const unsettledMs = Math.max(key.inputs.settlesAt, key.programs.settlesAt) - Date.now();
+  if (unsettledMs > 0) await Bun.sleep(Math.min(unsettledMs, LONGEST_SETTLING_MS));
+  const folders = foldersAbove(key.inputs.names);
+  const paths = packPaths(work.place.root, folders);
+  const before = stampNow(paths);
+  const visitors = new Visitors(work, folders);
+  const whatChanged = async (): Promise<string | undefined> => {
+    try {
+      const now = await computeKey(cache, work);
+      const after = stampNow(paths);
+      const outputs = parseOutputs(work.place, work.rule.outputs);
+      const name =
+        firstChange(key.inputs, now.inputs, outputs) ??
+        firstChange(key.programs, now.programs, outputs) ??
+        folders.find((folder, row) => wasMoved(stampAt(before, row), stampAt(after, row)) && !selects(outputs, folder));
+      if (name !== undefined) return `${toText(name)} changed while it ran`;
+      const visitor = await visitors.first(key.inputs.names);
+      if (visitor !== undefined)
+        return `${toText(visitor)} came and went while it ran; if it is scratch, have git ignore it`;
+      return now.hash === key.hash ? undefined : "its inputs changed while it ran";
+    } catch (error) {
+      if (!isTrouble(error)) throw error;
+      return `after the run, ${errorMessage(error)}`;
+    }
+  };
+  return { whatChanged, close: () => visitors.close() };
+}

@@ -1,0 +1,67 @@
+import type { Alarm } from "../os/alarm.ts";
+import type { ProcessInfo } from "../os/platform/process-info.ts";
+import type { Tree } from "./tree.ts";
+
+const LONGEST_POLL_MS = 50;
+/** A helper such as `>(tee log)` ends by itself a moment after the command, and must not lose its output. */
+const SETTLE_MS = 100;
+
+/** Two empty scans in a row: a process that forks and exits can slip past one. */
+function remaining(tree: Tree, thorough: boolean): ProcessInfo[] {
+  const members = tree.scan(thorough);
+  return members.length > 0 ? members : tree.scan();
+}
+
+/** The processes that outlive a command which ended by itself. */
+export async function findStrays(tree: Tree, thorough: boolean): Promise<ProcessInfo[]> {
+  const deadline = performance.now() + SETTLE_MS;
+  let strays = remaining(tree, thorough);
+  while (strays.length > 0 && performance.now() < deadline) {
+    await Bun.sleep(5);
+    strays = remaining(tree, false);
+  }
+  return strays;
+}
+
+/**
+ * Sends the signal, then KILL after the grace, and returns when the tree is gone. `alreadySignalled` spares those that
+ * have it from the terminal. Gives whether the leader itself needed KILL.
+ */
+export async function endTree(
+  tree: Tree,
+  { signal, graceMs, alarm, alreadySignalled }: EndingOptions,
+): Promise<boolean> {
+  const killAt = performance.now() + graceMs;
+  let members = tree.scan(true);
+  const told = new Set(members.map(({ pid }) => pid));
+  tree.signalAll(alreadySignalled ? members.filter((member) => !alreadySignalled(member)) : members, signal);
+  tree.signalAll(members, "SIGCONT");
+  let leaderKilled = false;
+  for (let pollMs = 1; members.length > 0; pollMs = Math.min(2 * pollMs, LONGEST_POLL_MS)) {
+    await alarm.sleep(pollMs);
+    members = tree.scan();
+    if (members.length === 0) members = remaining(tree, true);
+    if (performance.now() >= killAt) {
+      leaderKilled ||= members.some(({ pid }) => pid === tree.identity.leader.pid);
+      tree.signalAll(members, "SIGKILL");
+      tree.signalEach(members, "SIGKILL");
+      pollMs = Math.min(pollMs, 5);
+    } else {
+      // A newcomer under a live parent is that parent's clean-up, and is left to finish. An orphan is not.
+      const orphans = members.filter(
+        ({ pid, parent }) => !told.has(pid) && !members.some((other) => other.pid === parent),
+      );
+      tree.signalEach(orphans, signal);
+      for (const { pid } of orphans) told.add(pid);
+    }
+  }
+  return leaderKilled;
+}
+
+interface EndingOptions {
+  signal: NodeJS.Signals;
+  graceMs: number;
+  /** Rung when the leader exits. */
+  alarm: Alarm;
+  alreadySignalled?: (member: ProcessInfo) => boolean;
+}

@@ -1,0 +1,84 @@
+import { Alarm } from "../os/alarm.ts";
+import { close, isReady, makePipe, OPEN, open, readSome } from "../os/platform/descriptors.ts";
+import { create } from "../os/small-files.ts";
+import type { Output, RunSpec } from "./run.ts";
+
+type Stream = "inherit" | "ignore" | number;
+type Sink = Extract<Output, (chunk: Uint8Array) => unknown>;
+
+const CHUNK_BYTES = 65_536;
+/** The most that a pipe holds: what comes beyond it after the end is from a stray that was kept. */
+const PIPE_CAPACITY = 1 << 20;
+const LONGEST_NAP_MS = 50;
+const LONGEST_BURST_MS = 5;
+
+/** A command's three standard streams. */
+export class Streams {
+  readonly stdio: [Stream, Stream, Stream];
+  private readonly childEnds: number[] = [];
+  private readonly files = new Map<string, number>();
+  private readonly pumps: { alarm: Alarm; failure: Promise<{ error: unknown } | undefined> }[] = [];
+  private ended = false;
+
+  constructor({ stdin = "inherit", stdout = "inherit", stderr = "inherit" }: RunSpec) {
+    const input = typeof stdin === "string" ? stdin : this.handOver(open(stdin.file, OPEN.read));
+    this.stdio = [input, this.connect(stdout), this.connect(stderr)];
+  }
+
+  /** Call once the command has started, or has failed to. */
+  closeChildEnds(): void {
+    for (const fd of this.childEnds.splice(0)) close(fd);
+  }
+
+  /** Delivers what was written so far, and does not wait for a stray that still holds a pipe. */
+  async drain(): Promise<void> {
+    this.ended = true;
+    for (const { alarm } of this.pumps) alarm.ring();
+    const failure = (await Promise.all(this.pumps.map((pump) => pump.failure))).find(Boolean);
+    if (failure) throw failure.error;
+  }
+
+  private handOver(fd: number): number {
+    this.childEnds.push(fd);
+    return fd;
+  }
+
+  private connect(output: Output): Stream {
+    if (typeof output === "string") return output;
+    if (typeof output === "object") {
+      const fd = this.files.get(output.file) ?? this.handOver(create(output.file));
+      this.files.set(output.file, fd);
+      return fd;
+    }
+    // A real pipe: Bun's own is a socket, on which `>/dev/stdout` fails, and it buffers without limit.
+    const { readFd, writeFd } = makePipe();
+    const alarm = new Alarm();
+    const pumped = this.pump(readFd, output, alarm).finally(() => close(readFd));
+    this.pumps.push({ alarm, failure: pumped.then(() => undefined).catch((error: unknown) => ({ error })) });
+    return this.handOver(writeFd);
+  }
+
+  private async pump(fd: number, sink: Sink, alarm: Alarm): Promise<void> {
+    const chunk = new Uint8Array(CHUNK_BYTES);
+    let napMs = 1;
+    let burstEnd = 0;
+    for (let afterEnd = 0; afterEnd <= PIPE_CAPACITY; ) {
+      // A writer in full flow refills the pipe sooner than a timer could fire.
+      if (!isReady(fd, "readable", napMs === 0 && !this.ended ? 1 : 0)) {
+        if (this.ended) return;
+        napMs = Math.min(2 * napMs + 1, LONGEST_NAP_MS);
+        await alarm.sleep(napMs);
+        continue;
+      }
+      const count = readSome(fd, chunk);
+      if (count === 0) return;
+      if (this.ended) afterEnd += count;
+      await sink(chunk.subarray(0, count));
+      napMs = 0;
+      if (performance.now() > burstEnd) {
+        await new Promise(setImmediate);
+        burstEnd = performance.now() + LONGEST_BURST_MS;
+      }
+    }
+  }
+}

@@ -1,0 +1,142 @@
+import { Alarm } from "../os/alarm.ts";
+import { adoptOrphans, CAN_ADOPT, markOf, newMark, withMark } from "../os/platform/lineage.ts";
+import type { ProcessInfo } from "../os/platform/process-info.ts";
+import { inspect, residentBytes } from "../os/platform/processes.ts";
+import { MB } from "../os/units.ts";
+import { endTree, findStrays } from "./ending.ts";
+import { ensureGuard, ensureWitness, groupWasSignalled, guardedTrees, isCompanion, tellGuard } from "./guard.ts";
+import { inheritance } from "./inheritance.ts";
+import { interruptOf } from "./interrupt.ts";
+import { launch } from "./launch.ts";
+import type { TreeIdentity } from "./membership.ts";
+import type { Ending, RunResult, RunSpec } from "./run.ts";
+import { Streams } from "./streams.ts";
+import { Tree } from "./tree.ts";
+
+const DEFAULT_GRACE_MS = 5000;
+const SAMPLE_MS = { first: 50, usual: 400, underLimit: 100 };
+/** Sampling a large tree slows down, to take no more than this share of a core. */
+const SAMPLING_SHARE = { usual: 0.003, underLimit: 0.02 };
+/** The kernel's own peak for a child starts at drover's size, so only a larger one is the command's. */
+const KERNEL_PEAK_FLOOR = 64 * MB;
+const WITNESS_DELAY_MS = 25;
+const FIXED_CODES = { "timed-out": 124, "out-of-memory": 137, cancelled: 143, "not-executable": 126, "not-found": 127 };
+
+type Cause = "timed-out" | "out-of-memory" | "aborted";
+
+/** Decides on an adopted child without the tree's mark, such as a daemon that a nested drover kept. */
+function isOurOrphan(identity: TreeIdentity, orphan: ProcessInfo, mark: string | undefined): boolean {
+  // Where nothing is adopted, every other child is one that drover started for itself, such as git.
+  if (!CAN_ADOPT || isCompanion(orphan.pid) || guardedTrees().size > 1) return false;
+  // drover's own mark is on its git calls, and on children of a shell that drover replaced by exec.
+  return identity.mark
+    ? mark !== undefined && mark !== markOf(process.pid)
+    : orphan.session !== inspect(process.pid)?.session;
+}
+
+/** Waits until the leader exits or must be ended, and measures the tree meanwhile. */
+async function watch(
+  spec: RunSpec,
+  tree: Tree,
+  alarm: Alarm,
+  hasExited: () => boolean,
+): Promise<{ cause?: Cause; peakBytes: number }> {
+  const deadline = spec.timeoutMs ? performance.now() + spec.timeoutMs : Infinity;
+  const pace = spec.maxMemBytes ? "underLimit" : "usual";
+  let peakBytes = 0;
+  for (let pauseMs = SAMPLE_MS.first; ; ) {
+    await alarm.sleep(Math.min(pauseMs, deadline - performance.now()));
+    if (spec.signal?.aborted) return { cause: "aborted", peakBytes };
+    if (hasExited()) return { peakBytes };
+    const now = performance.now();
+    if (now >= deadline) return { cause: "timed-out", peakBytes };
+    peakBytes = Math.max(
+      peakBytes,
+      tree.scan().reduce((sum, { pid }) => sum + residentBytes(pid), 0),
+    );
+    if (spec.maxMemBytes && peakBytes > spec.maxMemBytes) return { cause: "out-of-memory", peakBytes };
+    const affordableMs = Math.min((performance.now() - now) / SAMPLING_SHARE[pace], 8 * SAMPLE_MS[pace]);
+    pauseMs = Math.min(2 * pauseMs, Math.max(SAMPLE_MS[pace], affordableMs));
+  }
+}
+
+function abortedResult(signal: AbortSignal | undefined): Pick<RunResult, "ending" | "exitCode"> {
+  const interrupt = interruptOf(signal);
+  return interrupt ? { ending: "interrupted", exitCode: interrupt.exitCode } : fixedResult("cancelled");
+}
+
+function fixedResult(ending: Ending & keyof typeof FIXED_CODES): Pick<RunResult, "ending" | "exitCode"> {
+  return { ending, exitCode: FIXED_CODES[ending] };
+}
+
+async function follow(spec: RunSpec, child: Bun.Subprocess, identity: TreeIdentity): Promise<Omit<RunResult, "ranMs">> {
+  const tree = new Tree(identity, (orphan, mark) => isOurOrphan(identity, orphan, mark));
+  const alarm = new Alarm();
+  const began = performance.now();
+  let exitCode: number | undefined;
+  void child.exited.then((code) => {
+    exitCode = code;
+    alarm.ring();
+  });
+  spec.signal?.addEventListener("abort", alarm.ring);
+  try {
+    let { cause, peakBytes } = await watch(spec, tree, alarm, () => exitCode !== undefined);
+    if (!identity.ownsSession && (cause === "aborted" || exitCode !== 0)) {
+      // Ctrl-C reaches drover, the command and the witness together, but is noticed by each in its own time.
+      await Bun.sleep(WITNESS_DELAY_MS);
+      if (spec.signal?.aborted) cause ??= "aborted";
+    }
+    const strays = cause || spec.keepStrays ? [] : await findStrays(tree, performance.now() - began > SAMPLE_MS.first);
+    let neededKill = false;
+    if (cause || strays.length > 0) {
+      const ownGroup = cause === "aborted" && groupWasSignalled() ? inspect(process.pid)?.group : undefined;
+      neededKill = await endTree(tree, {
+        signal: (cause === "aborted" && interruptOf(spec.signal)?.name) || "SIGTERM",
+        graceMs: spec.graceMs ?? DEFAULT_GRACE_MS,
+        alarm,
+        alreadySignalled: ownGroup === undefined ? undefined : (member) => member.group === ownGroup,
+      });
+      if (tree.survivors === 0) await child.exited;
+    }
+    const kernelPeak = child.resourceUsage()?.maxRSS ?? 0;
+    if (kernelPeak > KERNEL_PEAK_FLOOR) peakBytes = Math.max(peakBytes, kernelPeak);
+    const byItself = { ending: child.signalCode ? "signalled" : "exited", exitCode: exitCode ?? 1 } as const;
+    const outcome = cause === "aborted" ? abortedResult(spec.signal) : cause ? fixedResult(cause) : byItself;
+    return { ...outcome, neededKill, strays: strays.length, survivors: tree.survivors, peakBytes };
+  } finally {
+    spec.signal?.removeEventListener("abort", alarm.ring);
+  }
+}
+
+/** Runs one command, and returns when its whole process tree is gone. Several may run at once. */
+export async function supervise(spec: RunSpec): Promise<RunResult> {
+  const unstarted = { neededKill: false, strays: 0, ranMs: 0, peakBytes: 0 };
+  if (spec.signal?.aborted) return { ...abortedResult(spec.signal), ...unstarted };
+  // A session of its own would cut the command off from the terminal.
+  const ownsSession = !(spec.transparent && inheritance().hasTerminal);
+  const identity: TreeIdentity = { leader: { pid: 0, start: "0" }, ownsSession, mark: newMark() };
+  const streams = new Streams(spec);
+  try {
+    adoptOrphans();
+    const guard = ensureGuard();
+    spec.onKeeper?.(guard);
+    if (!ownsSession) ensureWitness();
+    // The guard learns the mark first, so that no moment is left in which a KILL would lose the command.
+    tellGuard(identity, true);
+    const began = performance.now();
+    const child = withMark(identity.mark as string, (marked) => {
+      if (!marked) identity.mark = undefined;
+      return launch(spec, streams.stdio, ownsSession);
+    });
+    streams.closeChildEnds();
+    if (typeof child === "string") return { ...fixedResult(child), ...unstarted };
+    identity.leader = { pid: child.pid, start: inspect(child.pid)?.start ?? "0" };
+    tellGuard(identity, true);
+    spec.onKeeper?.(identity.leader);
+    return { ...(await follow(spec, child, identity)), ranMs: performance.now() - began };
+  } finally {
+    tellGuard(identity, false);
+    streams.closeChildEnds();
+    await streams.drain();
+  }
+}

@@ -1,0 +1,49 @@
+import { existsSync } from "node:fs";
+import { DroverError } from "../os/errors.ts";
+import { listNames } from "../os/platform/listing.ts";
+import { runForLine } from "../workspace/git/git.ts";
+import { REFS, undoRef, updateRefs } from "../workspace/git/refs.ts";
+import type { Repository } from "../workspace/git/repository.ts";
+import { sweepScratch } from "../workspace/git/scratch.ts";
+import { allReplicas } from "../workspace/records.ts";
+import { drop } from "./drop.ts";
+import { sweepLeftOvers } from "./remove.ts";
+
+export const KEPT_DAYS = 30;
+
+export interface Collected {
+  dropped: string[];
+  /** Joined replicas that were left, and why. */
+  kept: { name: string; reason: string }[];
+  removedRefs: string[];
+}
+
+async function staleRefs(repo: Repository): Promise<string[]> {
+  const format = "--format=%(refname) %(committerdate:unix)";
+  const listing = await runForLine(repo.here, ["for-each-ref", format, REFS.saved, REFS.snapshots, REFS.undo]);
+  const linked = listNames(`${repo.commonDir}/worktrees`).map((name) => `${repo.commonDir}/worktrees/${name}`);
+  const liveUndoRefs = new Set([repo.commonDir, ...linked].map((gitDir) => undoRef(repo, gitDir)));
+  const oldest = Date.now() / 1000 - KEPT_DAYS * 86_400;
+  return listing.split("\n").flatMap((line) => {
+    const [ref = "", seconds] = line.split(" ");
+    return (ref.startsWith(REFS.undo) ? !liveUndoRefs.has(ref) : Number(seconds) < oldest) ? ref : [];
+  });
+}
+
+export async function collectGarbage(repo: Repository): Promise<Collected> {
+  sweepScratch(repo);
+  const removedRefs = await staleRefs(repo);
+  await updateRefs(repo.here, Object.fromEntries(removedRefs.map((ref) => [ref, undefined])));
+  const collected: Collected = { dropped: await sweepLeftOvers(repo), kept: [], removedRefs };
+  for (const { name, joined, path } of allReplicas(repo)) {
+    if (!joined || !existsSync(path) || path === repo.here.root) continue;
+    try {
+      await drop(repo, name);
+      collected.dropped.push(name);
+    } catch (error) {
+      if (!(error instanceof DroverError)) throw error;
+      collected.kept.push({ name, reason: error.message });
+    }
+  }
+  return collected;
+}

@@ -1,0 +1,126 @@
+import { failure } from "../../os/errors.ts";
+import { type GitOptions, type GitResult, tryGit } from "../../os/git.ts";
+
+export interface WorkTree {
+  root: string;
+  gitDir: string;
+  /** `NAME=VALUE` settings for every git call in it. */
+  settings: readonly string[];
+}
+
+export type CallOptions = Omit<GitOptions, "cwd">;
+
+/** Whatever the user has configured, git runs no hook, trusts no cache, and merges and diffs by its defaults. */
+const NEUTRAL_SETTINGS = [
+  "core.hooksPath=/dev/null",
+  "core.fsmonitor=false",
+  "core.untrackedCache=false",
+  "core.ignoreStat=false",
+  "core.trustctime=true",
+  "core.splitIndex=false",
+  "core.safecrlf=false",
+  "core.quotePath=false",
+  "core.filesRefLockTimeout=10000",
+  "core.packedRefsTimeout=10000",
+  "index.sparse=false",
+  "sparse.expectFilesOutsideOfPatterns=false",
+  "submodule.recurse=false",
+  "merge.default=text",
+  "merge.renames=true",
+  "merge.renameLimit=7000",
+  "merge.directoryRenames=conflict",
+  "merge.renormalize=false",
+  "merge.conflictStyle=merge",
+  "diff.suppressBlankEmpty=false",
+  "diff.indentHeuristic=true",
+];
+
+/** The settings whose names the user chooses, so that they must be looked up to be overridden. */
+export const NAMED_SETTINGS = "^(merge\\..*\\.driver|hook\\..*\\.event)$";
+
+export function neutralSettings(namedSettings: readonly string[]): string[] {
+  // A merge driver such as `true` would drop the replica's side without a word.
+  const override = (name: string): string =>
+    name.startsWith("merge.")
+      ? `${name}=git merge-file -q --marker-size=%L -L '0^{/replica}' -L base -L '0^{/parent}' %A %O %B || exit 1`
+      : name.replace(/event$/, "enabled=false");
+  return [...NEUTRAL_SETTINGS, ...namedSettings.map(override)];
+}
+
+const FIXED_ENVIRONMENT = {
+  GIT_AUTHOR_NAME: "drover",
+  GIT_AUTHOR_EMAIL: "drover@localhost",
+  GIT_COMMITTER_NAME: "drover",
+  GIT_COMMITTER_EMAIL: "drover@localhost",
+  GIT_AUTHOR_DATE: "",
+  GIT_COMMITTER_DATE: "",
+  GIT_DIFF_OPTS: "",
+  // Two of git's warnings are read.
+  LANGUAGE: "en",
+};
+
+/** Runs git in a folder that is not one of drover's work trees, such as a submodule. */
+export function attemptIn(
+  folder: string,
+  settings: readonly string[],
+  args: readonly string[],
+  options: CallOptions = {},
+): Promise<GitResult> {
+  const env = { ...FIXED_ENVIRONMENT, ...options.env };
+  return tryGit([...settings.flatMap((setting) => ["-c", setting]), ...args], { ...options, cwd: folder, env });
+}
+
+/** Any exit code is an answer. The repository is named outright: a damaged `.git` file must not lead to another. */
+export function attempt(tree: WorkTree, args: readonly string[], options: CallOptions = {}): Promise<GitResult> {
+  const env = { GIT_DIR: tree.gitDir, GIT_WORK_TREE: tree.root, ...options.env };
+  return attemptIn(tree.root, tree.settings, args, { ...options, env });
+}
+
+const HINTS = [
+  [/filter/, "a filter named in .gitattributes failed; install its program, such as git-lfs"],
+  [/No space left|diskspace|quota exceeded/i, "the disk is full; free some space and try again"],
+  [/(unable to|could not|couldn't|cannot|failed to) write/i, "check that the disk has free space, and try again"],
+] as const;
+
+export function outputOf(result: GitResult, subcommand: string | undefined, folder: string): Buffer {
+  if (result.exitCode === 0) return result.stdout;
+  const words = result.stderr.trim() || `exit ${result.exitCode}`;
+  const hint = HINTS.find(([pattern]) => pattern.test(words))?.[1];
+  throw failure(`git ${subcommand} failed in ${folder}: ${words}`, hint);
+}
+
+export async function run(tree: WorkTree, args: readonly string[], options?: CallOptions): Promise<Buffer> {
+  return outputOf(await attempt(tree, args, options), args[0], tree.root);
+}
+
+export async function runForLine(tree: WorkTree, args: readonly string[], options?: CallOptions): Promise<string> {
+  return (await run(tree, args, options)).toString().trim();
+}
+
+export function withSettings(tree: WorkTree, ...settings: string[]): WorkTree {
+  return { ...tree, settings: [...tree.settings, ...settings] };
+}
+
+/** The commit that a name stands for, if any. */
+export async function resolveCommit(tree: WorkTree, name: string): Promise<string | undefined> {
+  const result = await attempt(tree, ["rev-parse", "--quiet", "--verify", "--end-of-options", `${name}^{commit}`]);
+  return result.exitCode === 1 ? undefined : outputOf(result, "rev-parse", tree.root).toString().trim();
+}
+
+export function commitTree(
+  tree: WorkTree,
+  treeId: string,
+  parents: readonly (string | undefined)[],
+  message: string,
+): Promise<string> {
+  const parentFlags = [...new Set(parents)].flatMap((parent) => (parent ? ["-p", parent] : []));
+  return runForLine(tree, ["commit-tree", "--no-gpg-sign", ...parentFlags, "-m", message, treeId]);
+}
+
+/** Like Promise.all, but nothing is still running when it throws, so that cleaning up races with no git. */
+export async function allFinished<const T extends readonly unknown[]>(
+  work: T,
+): Promise<{ [K in keyof T]: Awaited<T[K]> }> {
+  await Promise.allSettled(work);
+  return Promise.all(work);
+}

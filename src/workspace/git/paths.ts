@@ -1,0 +1,46 @@
+import { type BigIntStats, lstatSync, readdirSync } from "node:fs";
+import { type BytePath, toBuffer, toBytePath, toText } from "../../os/byte-paths.ts";
+import { unlessMissing } from "../../os/errors.ts";
+
+const SHOWN_PATHS = 10;
+
+export function showPaths(paths: readonly BytePath[]): string {
+  const more = paths.length > SHOWN_PATHS ? ` and ${paths.length - SHOWN_PATHS} more` : "";
+  return paths.slice(0, SHOWN_PATHS).map(toText).join(", ") + more;
+}
+
+/** The bytes that name `path` under `root` for a system call. */
+export function under(root: string, path: BytePath): Buffer {
+  return toBuffer(`${toBytePath(root)}/${path}`);
+}
+
+/** The folders that lead to a path, outermost first. */
+export function foldersAbove(path: BytePath): BytePath[] {
+  return [...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index));
+}
+
+export function isWithin(path: BytePath, tops: ReadonlySet<BytePath>): boolean {
+  return tops.has(path) || foldersAbove(path).some((folder) => tops.has(folder));
+}
+
+export function lookAt(file: string | Buffer): BigIntStats | undefined {
+  return unlessMissing(() => lstatSync(file, { bigint: true }));
+}
+
+/** What git would find at a path: nothing, if a link or a file stands where one of its folders should be. */
+export function lookInside(root: string, path: BytePath): BigIntStats | undefined {
+  const reachable = foldersAbove(path).every((folder) => lookAt(under(root, folder))?.isDirectory());
+  return reachable ? lookAt(under(root, path)) : undefined;
+}
+
+/** For a path that exists. Where letter case is ignored, a file renamed from `a` to `A` still answers to `a`. */
+export function isSpeltSo(root: string, path: BytePath): boolean {
+  const swapped = path.replace(/[a-z]/gi, (letter) => (letter < "a" ? letter.toLowerCase() : letter.toUpperCase()));
+  if (swapped !== path && !lookAt(under(root, swapped))) return true;
+  const comparable = (name: BytePath): string => toText(name).normalize();
+  const folders = ["", ...foldersAbove(path)];
+  return path.split("/").every((name, depth) => {
+    const names = readdirSync(under(root, folders[depth] ?? ""), "latin1");
+    return names.includes(name) || names.map(comparable).includes(comparable(name));
+  });
+}

@@ -1,0 +1,66 @@
+import { basename } from "node:path";
+import { failure, usageError } from "../../os/errors.ts";
+import { isRecentGit, OLDEST_GIT, tryGit } from "../../os/git.ts";
+import { NAMED_SETTINGS, neutralSettings, outputOf, type WorkTree } from "./git.ts";
+
+export interface Surroundings {
+  /** drover's state folder, which holds the replicas' files. */
+  stateFolder: string;
+  /** Tells the user of a wait, or of something done on the side. */
+  notify(message: string): void;
+  /** Called between the steps that a crash could come between. */
+  reached(step: string): void;
+  /** Ends waits and setup commands. */
+  signal?: AbortSignal;
+}
+
+export interface Repository extends Surroundings {
+  /** The work tree that the caller is in. */
+  here: WorkTree;
+  /** The git folder that all work trees share. */
+  commonDir: string;
+}
+
+export function shortHash(text: string): string {
+  return Bun.SHA256.hash(text, "hex").slice(0, 10);
+}
+
+export async function openRepository(cwd: string, surroundings: Surroundings): Promise<Repository> {
+  const [version, places, named] = await Promise.all([
+    tryGit(["version"], { cwd }),
+    tryGit(["rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir"], {
+      cwd,
+      env: { LANGUAGE: "en" },
+    }),
+    tryGit(["config", "-z", "--name-only", "--get-regexp", NAMED_SETTINGS], { cwd }),
+  ]);
+  const versionLine = outputOf(version, "version", cwd).toString().trim();
+  if (!isRecentGit(versionLine)) {
+    const needed = `git ${OLDEST_GIT} or newer`;
+    throw failure(`replicas need ${needed}, and this is ${versionLine}`, `install ${needed}, first on the PATH`);
+  }
+  if (/not a git repository|must be run in a work tree/.test(places.stderr)) {
+    throw usageError(`${cwd} is not in a git work tree`, "run this inside one, or make one with git init");
+  }
+  const [root, gitDir, commonDir, ...rest] = outputOf(places, "rev-parse", cwd).toString().split("\n");
+  if (!root || !gitDir || !commonDir || rest.length > 1 || `${root}${gitDir}`.includes("\ufffd")) {
+    throw usageError("the repository's own path holds a line break or is not UTF-8", "rename its folder");
+  }
+  const settings = neutralSettings(named.stdout.toString().split("\0").slice(0, -1));
+  return { ...surroundings, here: { root, gitDir, settings }, commonDir };
+}
+
+/** drover's records of a repository stay with it, so they are the same under any state folder. */
+export function recordsFolder(repo: Repository, kind: "replicas" | "locks" | "scratch"): string {
+  return `${repo.commonDir}/drover/${kind}`;
+}
+
+/** Holds the replicas of every repository. */
+export function replicasFolder(repo: Repository): string {
+  return `${repo.stateFolder}/replicas`;
+}
+
+export function folderNameOf(repo: Repository): string {
+  const project = basename(repo.commonDir.replace(/\/?\.git$/, "")).replace(/[^\w.-]+/g, "_");
+  return `${project.slice(0, 40)}-${shortHash(repo.commonDir)}`;
+}

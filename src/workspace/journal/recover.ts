@@ -1,0 +1,129 @@
+import { existsSync } from "node:fs";
+import type { BytePath } from "../../os/byte-paths.ts";
+import { sweepLeftOvers } from "../../replicas/remove.ts";
+import { resolveCommit, type WorkTree } from "../git/git.ts";
+import { savedRef, updateRefs } from "../git/refs.ts";
+import type { Repository } from "../git/repository.ts";
+import { sweepScratch } from "../git/scratch.ts";
+import { withTreeLock } from "../locks.ts";
+import { filesInTheWay } from "../merge/obstacles.ts";
+import { allReplicas, parentOf, readReplica, replicaAt, workTreeOf } from "../records.ts";
+import { Refusal } from "../refusal.ts";
+import { ABANDON_HINT, conclude, integrate } from "./apply.ts";
+import { fingerprintInside, fingerprintOf } from "./fingerprint.ts";
+import { closeJournal, type Journal, readJournal, slotsOf } from "./journal.ts";
+import { giveBack, type Places, progressOf, type Step, slotFile, takeStep } from "./steps.ts";
+
+export interface Recovered {
+  /** `cancelled`: it had changed no file yet. `removed`: what an interrupted fork, drop or check left. */
+  outcome: "finished" | "cancelled" | "abandoned" | "removed";
+  operation: "join" | "sync" | "undo" | "fork or drop";
+  name: string;
+  /** After `abandoned`: the files as they were before. */
+  savedRef?: string;
+}
+
+export function describeRecovery({ outcome, operation, name, savedRef }: Recovered): string {
+  const what = `the interrupted ${operation} of ${name}`;
+  if (outcome === "abandoned") return `abandoned ${what}; the files from before it are saved as ${savedRef}`;
+  if (outcome === "removed") return `removed what ${what} left`;
+  return outcome === "finished" ? `finished ${what}` : `cancelled ${what}, which had changed no file`;
+}
+
+function progressNow(places: Places, step: Step): ReturnType<typeof progressOf> {
+  const inSlot = fingerprintOf(slotFile(places.slots, step.slot));
+  const progress = progressOf(step, fingerprintInside(places.root, step.path), inSlot);
+  // The crash came just as the step had displaced an edit, before it could notice.
+  if (progress !== "done" || [null, step.from, step.to].includes(inSlot)) return progress;
+  giveBack(places, step);
+  return "edited";
+}
+
+async function finishApplying(repo: Repository, tree: WorkTree, journal: Journal): Promise<void> {
+  const places = { root: tree.root, slots: slotsOf(tree, journal) };
+  const stop = (why: string, paths: BytePath[] = []): Refusal =>
+    new Refusal(
+      `cannot finish the interrupted ${journal.purpose.kind} of ${journal.replica.name}: ${why}`,
+      ABANDON_HINT,
+      paths,
+    );
+  const progress = journal.steps.map((step) => progressNow(places, step));
+  const due = journal.steps.filter((_, index) => progress[index] === "due");
+  const pathsOf = (steps: Step[]): BytePath[] => steps.map(({ path }) => path);
+  const edited = [
+    ...pathsOf(journal.steps.filter((_, index) => progress[index] === "edited")),
+    ...filesInTheWay(tree.root, pathsOf(due.filter(({ from }) => !from)), pathsOf(due.filter(({ to }) => !to))),
+  ];
+  if (edited.length > 0) throw stop("these were edited since", [...new Set(edited)]);
+  if (((await resolveCommit(tree, "HEAD")) ?? null) !== journal.head) {
+    throw stop(`HEAD has moved from ${journal.head ?? "an empty branch"}`);
+  }
+  for (const step of due) {
+    if (!takeStep(places, step, () => repo.reached("renaming"))) throw stop("these were edited since", [step.path]);
+  }
+  await integrate(repo, tree, journal);
+}
+
+async function abandonApplying(tree: WorkTree, journal: Journal): Promise<string> {
+  for (const step of journal.steps) progressNow({ root: tree.root, slots: slotsOf(tree, journal) }, step);
+  const ref = savedRef(`before-${journal.replica.name}`, journal.result);
+  await updateRefs(tree, { [ref]: `${journal.result}^` });
+  closeJournal(tree);
+  return ref;
+}
+
+/** Settles the journal of a work tree whose lock the caller holds. */
+async function settle(repo: Repository, tree: WorkTree, abandon: boolean): Promise<Recovered | undefined> {
+  const journal = readJournal(tree);
+  if (!journal || journal.state === "prepared") closeJournal(tree);
+  if (!journal) return undefined;
+  const about = { operation: journal.purpose.kind, name: journal.replica.name };
+  if (journal.state === "prepared") return { ...about, outcome: "cancelled" };
+  if (journal.state === "applying" && abandon) {
+    return { ...about, outcome: "abandoned", savedRef: await abandonApplying(tree, journal) };
+  }
+  const finish = (): Promise<void> => (journal.state === "applying" ? finishApplying : conclude)(repo, tree, journal);
+  const replica = readReplica(repo, journal.replica.name);
+  await (replica && replica.path !== tree.root ? withTreeLock(repo, replica.path, finish) : finish());
+  return { ...about, outcome: "finished" };
+}
+
+/** Takes a work tree's lock, and first finishes what a crash left there. `readOnly` refuses instead. */
+export function withSettledTree<T>(
+  repo: Repository,
+  tree: WorkTree,
+  readOnly: boolean,
+  body: () => Promise<T>,
+): Promise<T> {
+  return withTreeLock(repo, tree.root, async () => {
+    if (readOnly && (readJournal(tree)?.state ?? "prepared") !== "prepared") {
+      throw new Refusal(`a join into ${tree.root} was interrupted`, "run drover replica recover");
+    }
+    const recovered = await settle(repo, tree, false);
+    if (recovered) repo.notify(describeRecovery(recovered));
+    return body();
+  });
+}
+
+/** The caller's work tree, its parent if it is a replica, and its own replicas. */
+function treesNearby(repo: Repository): WorkTree[] {
+  const own = replicaAt(repo, repo.here);
+  const children = allReplicas(repo).filter(
+    (replica) => replica.phase === "ready" && replica.parent.root === repo.here.root && existsSync(replica.path),
+  );
+  const parent = own && existsSync(own.parent.root) ? [parentOf(repo, own)] : [];
+  return [...parent, repo.here, ...children.map((child) => workTreeOf(repo, child)).filter(readJournal)];
+}
+
+export async function recover(
+  repo: Repository,
+  abandon: boolean,
+  report: (recovered: Recovered) => void,
+): Promise<void> {
+  sweepScratch(repo);
+  for (const name of await sweepLeftOvers(repo)) report({ outcome: "removed", operation: "fork or drop", name });
+  for (const tree of treesNearby(repo)) {
+    const recovered = await withTreeLock(repo, tree.root, () => settle(repo, tree, abandon));
+    if (recovered) report(recovered);
+  }
+}

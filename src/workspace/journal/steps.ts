@@ -1,0 +1,118 @@
+import { mkdirSync, readdirSync, renameSync, rmdirSync } from "node:fs";
+import { open } from "node:fs/promises";
+import { type BytePath, toBytePath } from "../../os/byte-paths.ts";
+import { errorCode } from "../../os/errors.ts";
+import { limitTo } from "../../os/limit.ts";
+import { exchangeFiles, moveFileUnlessTaken } from "../../os/platform/renames.ts";
+import { foldersAbove, lookAt, lookInside, under } from "../git/paths.ts";
+import { type Fingerprint, fingerprintInside, fingerprintOf } from "./fingerprint.ts";
+
+/**
+ * One path's part in a join. The work tree holds `from` and a staged slot holds `to`; the step makes them trade places.
+ * So no file is overwritten or deleted, and the same step with the two exchanged takes it back.
+ */
+export interface Step {
+  path: BytePath;
+  slot: number;
+  from: Fingerprint;
+  to: Fingerprint;
+}
+
+export interface Places {
+  root: string;
+  slots: string;
+}
+
+const FLUSHED_AT_ONCE = 64;
+
+export function slotFile(slots: string, slot: number): Buffer {
+  return under(slots, String(slot));
+}
+
+export function reversed(step: Step): Step {
+  return { ...step, from: step.to, to: step.from };
+}
+
+/** What became of a step after a crash, from what the work tree and the slot hold now. */
+export function progressOf({ from, to }: Step, inTree: Fingerprint, inSlot: Fingerprint): "done" | "due" | "edited" {
+  if (inTree === to) return "done";
+  return inTree === from && inSlot === to ? "due" : "edited";
+}
+
+/** False if it holds any file. */
+function removeEmptyFolder(root: string, path: BytePath): boolean {
+  if (!lookAt(under(root, path))?.isDirectory()) return false;
+  if (!readdirSync(under(root, path), "latin1").every((name) => removeEmptyFolder(root, `${path}/${name}`)))
+    return false;
+  rmdirSync(under(root, path));
+  return true;
+}
+
+function place(root: string, path: BytePath, slot: Buffer): boolean {
+  for (const folder of foldersAbove(path)) {
+    const existing = lookAt(under(root, folder));
+    if (!existing) mkdirSync(under(root, folder));
+    else if (!existing.isDirectory()) return false;
+  }
+  removeEmptyFolder(root, path);
+  return moveFileUnlessTaken(slot, under(root, path));
+}
+
+/** Returns an edit that was saved in the instant between the look and the rename. */
+export function giveBack({ root, slots }: Places, step: Step): void {
+  const [slot, file] = [slotFile(slots, step.slot), under(root, step.path)];
+  if (step.to === null) moveFileUnlessTaken(slot, file);
+  else exchangeFiles(slot, file);
+  // Written to once more in that instant: both versions stay in sight.
+  if (fingerprintOf(slot) !== step.to) renameSync(slot, under(root, `${step.path}.displaced-${Date.now()}`));
+}
+
+/** False, with the path left as it is, if it does not hold what the step expects. */
+export function takeStep(places: Places, step: Step, beforeRename: () => void = () => {}): boolean {
+  const { root, slots } = places;
+  const [slot, file] = [slotFile(slots, step.slot), under(root, step.path)];
+  if (fingerprintInside(root, step.path) !== step.from) return false;
+  beforeRename();
+  if (step.from === null) return place(root, step.path, slot);
+  try {
+    if (step.to === null) renameSync(file, slot);
+    else exchangeFiles(slot, file);
+  } catch (error) {
+    if (errorCode(error) === "ENOENT") return false;
+    throw error;
+  }
+  if (fingerprintOf(slot) === step.from) return true;
+  giveBack(places, step);
+  return false;
+}
+
+/** Removes the folders that the steps emptied, as git does, but for the one that the caller stands in. */
+export function pruneFolders(root: string, steps: readonly Step[]): void {
+  const folders = new Set(steps.flatMap(({ path, to }) => (to === null ? foldersAbove(path) : [])));
+  const cwd = toBytePath(process.cwd());
+  for (const folder of [...folders].sort().reverse()) {
+    if (`${toBytePath(root)}/${folder}` === cwd || !lookInside(root, folder)) continue;
+    try {
+      rmdirSync(under(root, folder));
+    } catch {
+      // It holds other files.
+    }
+  }
+}
+
+/** Side by side, so that the file system can commit them together. */
+export async function flushAll(files: readonly Buffer[]): Promise<void> {
+  const flush = async (file: Buffer): Promise<void> => {
+    const stats = lookAt(file);
+    if (!stats?.isFile() && !stats?.isDirectory()) return;
+    const handle = await open(file, "r");
+    await handle.sync().finally(() => handle.close());
+  };
+  const inTurn = limitTo(FLUSHED_AT_ONCE);
+  await Promise.all(files.map((file) => inTurn(() => flush(file))));
+}
+
+export function flushFolders(root: string, steps: readonly Step[]): Promise<void> {
+  const folders = [...new Set(steps.flatMap(({ path }) => foldersAbove(path)))];
+  return flushAll([".", ...folders.filter((folder) => lookInside(root, folder))].map((folder) => under(root, folder)));
+}

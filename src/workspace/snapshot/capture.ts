@@ -1,0 +1,161 @@
+import { copyFileSync, statSync, utimesSync } from "node:fs";
+import { type BytePath, encodeEnded, toBytePath } from "../../os/byte-paths.ts";
+import { unlessMissing } from "../../os/errors.ts";
+import { type Change, MODE, parseChanges } from "../git/changes.ts";
+import {
+  allFinished,
+  attempt,
+  type CallOptions,
+  outputOf,
+  run,
+  runForLine,
+  type WorkTree,
+  withSettings,
+} from "../git/git.ts";
+import { isSpeltSo, isWithin, lookAt, lookInside, under } from "../git/paths.ts";
+import { dirtySubmodules } from "../git/submodules.ts";
+import { Refusal } from "../refusal.ts";
+import { type Listing, scan, scanTracked } from "./scan.ts";
+
+export interface CaptureRules {
+  /** Commits whose paths are kept even if they are ignored now. */
+  holding?: readonly string[];
+  /** Ignored files that were copied from `from`. They stay out even if the rules that ignored them have gone. */
+  copied?: { from: string; paths: readonly BytePath[] };
+  /** Takes conflicted files and hidden edits as they are, to save them. */
+  lenient?: boolean;
+}
+
+/** The paths whose files differ from the private index. */
+interface Drift {
+  present: BytePath[];
+  gone: BytePath[];
+}
+
+/** A work tree's files, read into git's objects through a private copy of its index. */
+export class Capture {
+  /** The id of the tree. It is of one moment only once `changedSince` has found nothing. */
+  treeId = "";
+  /** Sparse checkout keeps these paths off the disk. */
+  outsideSparse: readonly BytePath[] = [];
+  /** The files were as the index had them, which one look is enough to show. */
+  wasClean = false;
+  private readonly index: CallOptions;
+  private readonly tree: WorkTree;
+  private submodules: BytePath[] = [];
+
+  constructor(
+    tree: WorkTree,
+    private readonly indexFile: string,
+    private readonly rules: CaptureRules,
+  ) {
+    this.tree = withSettings(tree, "index.skipHash=true");
+    this.index = { env: { GIT_INDEX_FILE: indexFile } };
+  }
+
+  async read(): Promise<this> {
+    this.copyIndex();
+    const found = await scan(this.tree, this.index, true);
+    if (found.unmerged.length > 0 && !this.rules.lenient) {
+      throw new Refusal(`unresolved conflicts in ${this.tree.root}`, "resolve them and git add them", found.unmerged);
+    }
+    this.submodules = found.submodules;
+    const drift = this.driftIn(found);
+    const [hidden] = await allFinished([this.hiddenEdits(found), this.refuseDirtySubmodules()]);
+    for (const path of [...hidden, ...found.unmerged]) (this.isFile(path) ? drift.present : drift.gone).push(path);
+    await this.absorb(drift);
+    const held = await this.heldButUnlisted();
+    await this.absorb({ present: held, gone: [] });
+    this.wasClean = drift.present.length + drift.gone.length + held.length === 0;
+    this.treeId = await runForLine(this.tree, ["write-tree"], this.index);
+    return this;
+  }
+
+  async changedSince(): Promise<BytePath[]> {
+    const [found] = await allFinished([scan(this.tree, this.index, false), this.refuseDirtySubmodules()]);
+    const { present, gone } = this.driftIn(found);
+    return [...present, ...gone];
+  }
+
+  private copyIndex(): void {
+    const real = `${this.tree.gitDir}/index`;
+    unlessMissing(() => {
+      // git rereads the files that are as new as the index, so the copy must not look newer than the original.
+      const seconds = Math.floor(statSync(real).mtimeMs / 1000);
+      copyFileSync(real, this.indexFile);
+      utimesSync(this.indexFile, seconds, seconds);
+    });
+  }
+
+  private isFile(path: BytePath): boolean {
+    return lookInside(this.tree.root, path)?.isDirectory() === false;
+  }
+
+  private driftIn({ changed, untracked }: Awaited<ReturnType<typeof scan>>): Drift {
+    const { from = "", paths = [] } = this.rules.copied ?? {};
+    const copied = new Set(paths);
+    const own = untracked.filter((path) => !(copied.size > 0 && isWithin(path, copied) && lookAt(under(from, path))));
+    const nested = [
+      ...own.filter((path) => path.endsWith("/")),
+      ...changed.flatMap(({ path, before, after }) =>
+        after?.mode === MODE.submodule && before?.mode !== MODE.submodule ? path : [],
+      ),
+    ];
+    if (nested.length > 0) {
+      const hint = "a snapshot cannot hold their files: ignore them, move them, or add them as submodules";
+      throw new Refusal(`nested repositories in ${this.tree.root}`, hint, nested);
+    }
+    return {
+      present: [...changed.flatMap(({ path, after }) => (after ? path : [])), ...own],
+      gone: changed.flatMap(({ path, after }) => (after ? [] : path)),
+    };
+  }
+
+  private async updateIndex(flags: string[], paths: readonly BytePath[]): Promise<void> {
+    if (paths.length === 0) return;
+    const args = ["update-index", ...flags, "-z", "--stdin"];
+    const result = await attempt(this.tree, args, { ...this.index, stdin: encodeEnded(paths) });
+    outputOf(result, args[0], this.tree.root);
+    const unfit = [...result.stderr.matchAll(/^Ignoring path (.*)$/gm)].map((match) => toBytePath(match[1] ?? ""));
+    if (unfit.length > 0) throw new Refusal("git cannot store these names", "rename or ignore them", unfit);
+  }
+
+  private async absorb({ present, gone }: Drift): Promise<void> {
+    await this.updateIndex(["--force-remove"], gone);
+    await this.updateIndex(["--add", "--remove", "--replace"], present);
+  }
+
+  /** Lifts the flags that keep git from looking at a file, and looks. */
+  private async hiddenEdits({ assumed, skipped }: Listing): Promise<BytePath[]> {
+    const sparse = ["config", "--type=bool", "--default=false", "core.sparseCheckout"];
+    // In a sparse checkout git itself lifts the flag from a file that is on the disk.
+    if (skipped.length > 0 && (await runForLine(this.tree, sparse)) === "true") this.outsideSparse = skipped;
+    const unskipped = this.outsideSparse.length > 0 ? [] : skipped;
+    const flagged = new Set([...assumed, ...unskipped]);
+    if (flagged.size === 0) return [];
+    await this.updateIndex(["--no-assume-unchanged"], assumed);
+    await this.updateIndex(["--no-skip-worktree"], unskipped);
+    await run(this.tree, ["update-index", "-q", "--unmerged", "--refresh"], this.index);
+    const edited = (await scanTracked(this.tree, this.index)).flatMap(({ path }) => (flagged.has(path) ? path : []));
+    if (edited.length === 0 || this.rules.lenient) return edited;
+    throw new Refusal(
+      `assume-unchanged or skip-worktree hides edits in ${this.tree.root}`,
+      "lift the flag with git update-index --no-assume-unchanged PATH, or --no-skip-worktree PATH",
+      edited,
+    );
+  }
+
+  private async refuseDirtySubmodules(): Promise<void> {
+    const dirty = await dirtySubmodules(this.tree, this.submodules);
+    if (dirty.length === 0) return;
+    const hint = "a snapshot cannot hold them: commit, stash or remove the changes in each";
+    throw new Refusal(`changes inside submodules of ${this.tree.root}`, hint, dirty);
+  }
+
+  private async heldButUnlisted(): Promise<BytePath[]> {
+    const missing = async (commit: string): Promise<Change[]> =>
+      parseChanges(await run(this.tree, ["diff-index", "--cached", "-z", "--diff-filter=D", commit, "--"], this.index));
+    const unlisted = (await allFinished((this.rules.holding ?? []).map(missing))).flat();
+    return unlisted.flatMap(({ path }) => (this.isFile(path) && isSpeltSo(this.tree.root, path) ? path : []));
+  }
+}

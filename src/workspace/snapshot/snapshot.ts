@@ -1,0 +1,68 @@
+import { allFinished, commitTree, resolveCommit, type WorkTree } from "../git/git.ts";
+import { REFS, updateRefs } from "../git/refs.ts";
+import type { Repository } from "../git/repository.ts";
+import { withScratch } from "../git/scratch.ts";
+import { readJournal } from "../journal/journal.ts";
+import { withTreeLock } from "../locks.ts";
+import { type Replica, replicaAt } from "../records.ts";
+import { Refusal } from "../refusal.ts";
+import { Capture, type CaptureRules } from "./capture.ts";
+import { Moved, untilSteady } from "./retry.ts";
+
+export interface Snapshot {
+  commit: string;
+  tree: string;
+  /** Null before the first commit. */
+  head: string | null;
+}
+
+export function rulesFor(replica: Replica | undefined): CaptureRules {
+  return replica ? { holding: [replica.base], copied: { from: replica.parent.root, paths: replica.copied } } : {};
+}
+
+export async function confirmSteady(capture: Capture, tree: WorkTree): Promise<void> {
+  const changed = await capture.changedSince();
+  if (changed.length > 0) throw new Moved(tree.root, changed);
+}
+
+/** Commits a work tree's files as they were at one moment. No ref points at the commit. */
+export function commitFiles(
+  repo: Repository,
+  tree: WorkTree,
+  rules: CaptureRules,
+  commit: (treeId: string) => Promise<string>,
+): Promise<Omit<Snapshot, "head">> {
+  return untilSteady(() =>
+    withScratch(repo, async (scratch) => {
+      const capture = await new Capture(tree, `${scratch}/index`, rules).read();
+      repo.reached("read");
+      const [id] = await allFinished([commit(capture.treeId), capture.wasClean || confirmSteady(capture, tree)]);
+      return { commit: id, tree: capture.treeId };
+    }),
+  );
+}
+
+/** Of the caller's work tree. No ref points at the commit. */
+export async function snapshot(repo: Repository): Promise<Snapshot> {
+  const { here } = repo;
+  const isHalfWritten = (): boolean => readJournal(here)?.state === "applying";
+  const take = async (): Promise<Snapshot> => {
+    const head = resolveCommit(here, "HEAD");
+    const commit = async (treeId: string) => commitTree(here, treeId, [await head], "drover: snapshot");
+    const [files, headId] = await allFinished([commitFiles(repo, here, rulesFor(replicaAt(repo, here)), commit), head]);
+    return { ...files, head: headId ?? null };
+  };
+  const taken = isHalfWritten() ? undefined : await take();
+  if (taken && !isHalfWritten()) return taken;
+  return withTreeLock(repo, here.root, () => {
+    if (isHalfWritten())
+      throw new Refusal(`${here.root} holds half of an interrupted join`, "run drover replica recover");
+    return take();
+  });
+}
+
+export async function keepSnapshot(repo: Repository, { commit }: Snapshot): Promise<string> {
+  const ref = REFS.snapshots + commit.slice(0, 12);
+  await updateRefs(repo.here, { [ref]: commit });
+  return ref;
+}
