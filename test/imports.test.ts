@@ -6,21 +6,28 @@ import { PROJECT } from "./support/sandbox.ts";
 /** Each folder of src imports only from itself and from those before it. */
 const LAYERS = [
   "os",
-  "supervise",
+  "process",
   "governor",
   "memo",
-  "gate",
-  "replica",
-  "report",
-  "multi-run",
-  "judge",
-  "best-of",
-  "hook",
-  "doctor",
+  "config",
+  "workspace",
+  "job",
+  "checks",
+  "replicas",
   "cli",
-  "commands",
+  "compat",
+  "features",
 ];
-const COMMAND_TABLE = "cli/commands.ts";
+
+/** A feature stands alone, but for these. */
+const BORROWS = {
+  gate: ["memo"],
+  check: ["memo"],
+  "multi-run": ["replica"],
+  judge: ["replica"],
+  "best-of": ["judge", "replica"],
+  doctor: ["agents"],
+};
 
 const transpiler = new Bun.Transpiler({ loader: "ts" });
 const sources = [...new Bun.Glob("*/**/*.ts").scanSync(`${PROJECT}/src`)].map((path) => {
@@ -36,7 +43,7 @@ test("imports point down", () => {
   expect(offenders(({ layer }) => layer < 0)).toEqual([]);
   const upward = sources.flatMap(({ path, imports, layer }) =>
     imports
-      .filter(({ target }) => LAYERS.indexOf(target.split("/")[0]) > layer && path !== COMMAND_TABLE)
+      .filter(({ target }) => LAYERS.indexOf(target.split("/")[0]) > layer)
       .map(({ target }) => `${path} -> ${target}`),
   );
   expect(upward).toEqual([]);
@@ -64,10 +71,18 @@ test("nothing prints past cli/output.ts, and platform code is in one folder", ()
   expect(offenders((source) => isPlatformCode(source) && !source.path.startsWith("os/platform/"))).toEqual([]);
 });
 
-test("features take settings as values", () => {
-  const readsSettings = ({ text, layer }) =>
-    layer < LAYERS.indexOf("cli") && /process\.env\.(GOVERN|DROVER|XDG)_/.test(text);
-  expect(offenders(readsSettings)).toEqual([]);
+test("a feature imports only the features that it is known to build on", () => {
+  const featureOf = (path) => /^features\/([^/]+)/.exec(path)?.[1];
+  const isStranger = (own, other) => own && other && own !== other && !BORROWS[own]?.includes(other);
+  expect(
+    offenders(({ path, imports }) => imports.some(({ target }) => isStranger(featureOf(path), featureOf(target)))),
+  ).toEqual([]);
+});
+
+test("each of these is done in one place", () => {
+  const outside = (folder, pattern) => offenders(({ path, text }) => pattern.test(text) && !path.startsWith(folder));
+  expect(outside("job/runners/", /\/supervise\.ts"/)).toEqual([]);
+  expect(outside("config/", /process\.env\.(GOVERN|DROVER|XDG)_|Bun\.TOML/)).toEqual([]);
 });
 
 test("there is no barrel file and no grab bag", () => {

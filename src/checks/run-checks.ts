@@ -1,131 +1,103 @@
 import { realpathSync } from "node:fs";
-import type { CheckDefinition, CheckResult, CheckState } from "../config/check-definition.ts";
-import { type Memoised, probeMemo, runMemoised } from "../job/memoised.ts";
-import { type GateContext, type GateRequest, withTurn } from "../job/turn.ts";
-import { type Cache, isTrouble } from "../memo/cache.ts";
+import { cacheSettings } from "../config/cache.ts";
+import { governorSettings } from "../config/governor.ts";
+import type { Check } from "../config/project.ts";
+import { gateLimitMs } from "../config/variables.ts";
+import { execute } from "../job/execute.ts";
+import { defaultLabel, type Job, type JobEvent } from "../job/job.ts";
+import { isTrouble } from "../memo/cache.ts";
 import { placeOf } from "../memo/files/place.ts";
-import { toBytePath } from "../os/byte-paths.ts";
-import { errorMessage } from "../os/errors.ts";
-import { close, writeAll } from "../os/platform/descriptors.ts";
-import { create, makeFolders } from "../os/small-files.ts";
+import { errorMessage, usageError } from "../os/errors.ts";
+import { makeFolders } from "../os/small-files.ts";
 import { findProgram } from "../process/launch.ts";
-import type { RunSpec } from "../process/run.ts";
 import { anyChanged, changedPaths, resolveSince } from "./changed-paths.ts";
-import { verdictOf } from "./verdict.ts";
+import { type CheckResult, notRun, resultOf } from "./result.ts";
 
-export interface ProbeOptions {
-  cache: Cache;
+export interface CheckOptions {
+  /** Gets a log for each check. Without it, their output comes as events. */
+  logFolder?: string;
   /** What `when-changed` compares with. By default, where this branch left the main one. */
   since?: string;
-  /** The changed paths from the root, for a caller that knows them. */
-  changed?: readonly string[] | "all";
   /** Added to each command's environment, and to its key. */
-  env?: Record<string, string>;
-}
-
-export interface CheckOptions extends ProbeOptions {
-  gate: GateContext;
-  logFolder: string;
+  env?: Job["env"];
   /** Changes to each command's environment that say only where it runs, and so stay out of its key. */
-  unkeyedEnv?: RunSpec["env"];
+  unkeyedEnv?: Job["env"];
   force?: boolean;
   explain?: boolean;
   signal?: AbortSignal;
-  onMessage?(name: string, message: string): void;
-  onStart?(name: string): void;
+  onEvent?(name: string, event: JobEvent): unknown;
   onResult?(result: CheckResult): void;
 }
 
-const NOT_RUN = { exitCode: null, ranMs: 0, memoHit: false, logPath: null };
 const PLAIN_WORDS = /^[\w./@+-]+( [\w./@+=:,-]+)*$/;
 
-/** A line of plain words needs no shell, and so has the same key as `drover memo` gives it. */
-function commandOf(
-  cwd: string,
-  { run }: CheckDefinition,
-  { env }: ProbeOptions,
-): Pick<RunSpec, "argv" | "cwd" | "env"> {
-  if (typeof run !== "string") return { argv: run, cwd, env };
-  const direct = { argv: run.split(" "), cwd, env };
-  const needsShell = !PLAIN_WORDS.test(run) || typeof findProgram(direct) === "string";
-  return needsShell ? { argv: ["/bin/sh", "-c", run], cwd, env } : direct;
+/** The checks that were typed as `--check CMD`. Each is named by its line. */
+export function typedChecks(lines: readonly string[], timeoutMs?: number): Check[] {
+  if (lines.some((line) => line.trim() === "")) throw usageError("--check is empty, so it could never fail");
+  return [...new Set(lines)].map((run) => ({
+    name: run,
+    run,
+    job: { label: defaultLabel(["", run]).trim(), timeoutMs },
+  }));
 }
 
-function requestOf(cwd: string, { name, label, waitMs, memBytes, locks, noSlot }: CheckDefinition): GateRequest {
-  return { label: label ?? name, cwd, waitMs, memBytes, locks, noSlot };
+/** A line of plain words needs no shell, and so has the same key as `drover memo` gives it. */
+function argvOf(cwd: string, { run }: Check, env: Job["env"]): readonly string[] {
+  if (typeof run !== "string") return run;
+  const argv = run.split(" ");
+  return PLAIN_WORDS.test(run) && typeof findProgram({ argv, cwd, env }) !== "string" ? argv : ["/bin/sh", "-c", run];
+}
+
+export function jobOf(cwd: string, check: Check, { env, unkeyedEnv = {}, force, explain }: CheckOptions = {}): Job {
+  const { label = check.name, timeoutMs = gateLimitMs("GOVERN_GATE_TIMEOUT"), turn = {}, memo } = check.job;
+  return {
+    ...check.job,
+    argv: argvOf(cwd, check, env),
+    cwd,
+    env: { ...unkeyedEnv, ...env },
+    stdin: "ignore",
+    label,
+    timeoutMs,
+    turn,
+    memo: memo && { ...memo, unkeyed: Object.keys(unkeyedEnv), force, explain },
+  };
 }
 
 /** The checks that `when-changed` lets off. */
-async function notApplicable(
-  cwd: string,
-  checks: readonly CheckDefinition[],
-  { since, changed }: ProbeOptions,
-): Promise<Set<CheckDefinition>> {
+async function notApplicable(cwd: string, checks: readonly Check[], since?: string): Promise<Set<Check>> {
   const place = placeOf(cwd);
-  const base = since === undefined || changed ? undefined : await resolveSince(place, since);
-  if (changed === "all" || !checks.some(({ whenChanged }) => whenChanged)) return new Set();
-  const paths = changed?.map(toBytePath) ?? (await changedPaths(place, base));
+  const base = since === undefined ? undefined : await resolveSince(place, since);
+  if (!checks.some(({ whenChanged }) => whenChanged)) return new Set();
+  const paths = await changedPaths(place, base);
   return new Set(checks.filter(({ whenChanged }) => paths && whenChanged && !anyChanged(place, whenChanged, paths)));
 }
 
-async function execute(cwd: string, check: CheckDefinition, logPath: string, options: CheckOptions): Promise<Memoised> {
-  const { gate, cache, signal, force, explain, unkeyedEnv } = options;
-  const { timeoutMs = gate.defaultTimeoutMs, graceMs, maxMemBytes, keepStrays } = check;
-  const env = unkeyedEnv ? { ...unkeyedEnv, ...options.env } : options.env;
-  const spec: RunSpec = { ...commandOf(cwd, check, options), env, timeoutMs, graceMs, maxMemBytes, keepStrays, signal };
-  const onMessage = (message: string): void => options.onMessage?.(check.name, message);
-  const onStart = (): void => options.onStart?.(check.name);
-  const request = { ...requestOf(cwd, check), signal, onWait: onMessage };
-  const log = create(logPath);
-  try {
-    const toLog = (chunk: Uint8Array): void => writeAll(log, chunk);
-    if (check.memo) {
-      const call = { cache, gate, request, spec, force, explain, onMessage, onStart };
-      const rule = { ...check.memo, unkeyed: Object.keys(unkeyedEnv ?? {}) };
-      return await runMemoised({ ...call, rule, queues: true, sinks: { stdout: toLog, stderr: toLog } });
-    }
-    return await withTurn(gate, request, (run) => {
-      onStart();
-      return run({ ...spec, stdin: "ignore", stdout: { file: logPath }, stderr: { file: logPath } });
-    });
-  } finally {
-    close(log);
-  }
-}
-
-async function runCheck(
-  cwd: string,
-  check: CheckDefinition,
-  index: number,
-  options: CheckOptions,
-): Promise<CheckResult> {
+async function runCheck(cwd: string, check: Check, index: number, options: CheckOptions): Promise<CheckResult> {
   const { name } = check;
-  const logPath = `${options.logFolder}/${index + 1}-${name.replace(/[^\w.-]+/g, "_").slice(0, 60)}.log`;
+  const { logFolder, signal, onEvent } = options;
+  const file = logFolder && `${logFolder}/${index + 1}-${name.replace(/[^\w.-]+/g, "_").slice(0, 60)}.log`;
+  const output = file ? { file } : "events";
   try {
-    const outcome = await execute(cwd, check, logPath, options);
-    if (outcome.kind === "no-turn") return { name, state: "unrun", ...NOT_RUN, why: outcome.why };
-    const memoHit = outcome.kind === "hit";
-    const { ending, exitCode, ranMs } = memoHit ? { ...outcome, ending: "exited" as const, ranMs: 0 } : outcome.result;
-    return { name, ...verdictOf({ ending, exitCode }), exitCode, ranMs: Math.round(ranMs), memoHit, logPath };
+    const job: Job = { ...jobOf(cwd, check, options), stdout: output, stderr: output };
+    return resultOf(name, await execute(job, { signal, onEvent: (event) => onEvent?.(name, event) }), file ?? null);
   } catch (error) {
     if (!isTrouble(error)) throw error;
-    return { name, state: "unrun", ...NOT_RUN, why: errorMessage(error) };
+    return notRun(name, "unrun", errorMessage(error));
   }
 }
 
-/** Runs checks in `root` through the gate, side by side as slots allow. The results are in the order of `checks`. */
-export async function runChecks(
-  root: string,
-  checks: readonly CheckDefinition[],
-  options: CheckOptions,
-): Promise<CheckResult[]> {
+/** The one check runner. Checks run in `root`, side by side as slots allow. The results are in the order of `checks`. */
+export async function runChecks(root: string, checks: readonly Check[], options: CheckOptions): Promise<CheckResult[]> {
   const cwd = realpathSync(root);
-  const skipped = await notApplicable(cwd, checks, options);
-  makeFolders(options.logFolder);
+  // A mistake in the machine's settings is the caller's to hear of, and not one check's result.
+  governorSettings(() => {});
+  cacheSettings(() => {});
+  const skipped = await notApplicable(cwd, checks, options.since);
+  if (options.logFolder) makeFolders(options.logFolder);
   return Promise.all(
     checks.map(async (check, index) => {
-      const result: CheckResult = skipped.has(check)
-        ? { name: check.name, state: "n/a", ...NOT_RUN, why: "no when-changed path differs" }
+      const result = skipped.has(check)
+        ? notRun(check.name, "n/a", "no when-changed path differs")
         : await runCheck(cwd, check, index, options);
       options.onResult?.(result);
       return result;
@@ -133,27 +105,18 @@ export async function runChecks(
   );
 }
 
-/** The memoised checks, each `pass` if one is stored for the files as they are. Runs none of their commands. */
-export async function probeChecks(
-  root: string,
-  checks: readonly CheckDefinition[],
-  options: ProbeOptions,
-): Promise<{ name: string; state: Exclude<CheckState, "fail"> }[]> {
+/** The names of the memoised checks that have no pass stored for the files as they are. Runs none of their commands. */
+export async function checksWithoutPass(root: string, checks: readonly Check[]): Promise<string[]> {
+  const { probeMemo } = await import("../job/memoised.ts");
   const cwd = realpathSync(root);
-  const skipped = await notApplicable(
-    cwd,
-    checks.filter(({ memo }) => memo),
-    options,
-  );
-  const states: Awaited<ReturnType<typeof probeChecks>> = [];
-  for (const check of checks) {
-    if (!check.memo) continue;
-    const call = { cache: options.cache, rule: check.memo, request: requestOf(cwd, check), onMessage: () => {} };
-    const hasPassed = (): Promise<boolean> =>
-      probeMemo({ ...call, spec: commandOf(cwd, check, options) }).catch((error) =>
-        isTrouble(error) ? false : Promise.reject(error),
-      );
-    states.push({ name: check.name, state: skipped.has(check) ? "n/a" : (await hasPassed()) ? "pass" : "unrun" });
+  const memoised = checks.filter(({ job }) => job.memo);
+  const skipped = await notApplicable(cwd, memoised);
+  const names: string[] = [];
+  for (const check of memoised.filter((candidate) => !skipped.has(candidate))) {
+    const passed = await probeMemo(jobOf(cwd, check)).catch((error) =>
+      isTrouble(error) ? false : Promise.reject(error),
+    );
+    if (!passed) names.push(check.name);
   }
-  return states;
+  return names;
 }

@@ -1,17 +1,16 @@
 import { realpathSync } from "node:fs";
 import { dirname, resolve } from "node:path";
+import { LARGEST_TOML, parseToml } from "../config/toml.ts";
 import { homeFolder } from "../config/variables.ts";
-import { DroverError, errorMessage, refuseNewer, unlessMissing, usageError } from "../os/errors.ts";
+import { DroverError, refuseNewer, unlessMissing, usageError } from "../os/errors.ts";
 import { readText } from "../os/files.ts";
 import { nearest } from "../os/nearest.ts";
 import { shellQuote } from "../os/shell/quote.ts";
 import { plainWords } from "../os/shell/words.ts";
-import { MB } from "../os/units.ts";
 import type { Command, Parameter } from "./command.ts";
 import type { Words } from "./parse.ts";
 import { readValue } from "./values.ts";
 
-const LARGEST_PLAN = MB;
 const PLAN_FORMAT = 1;
 const LOCAL_PROGRAM = /^([^=]+=)(\.\.?\/)/;
 
@@ -103,14 +102,7 @@ function merge(command: Command, typed: Words, plan: Table, folder: string): Wor
 }
 
 function readPlan(path: string): Table {
-  const text = readText(path, "the plan", LARGEST_PLAN);
-  let document: Table;
-  try {
-    document = Bun.TOML.parse(text) as Table;
-  } catch (error) {
-    const cause = error instanceof RangeError ? "it is nested too deeply" : errorMessage(error);
-    throw usageError(`cannot read the plan ${path}: ${cause}`);
-  }
+  const document = parseToml(readText(path, "the plan", LARGEST_TOML), path).valueAt([]) as Table;
   const { schemaVersion = PLAN_FORMAT, ...plan } = document;
   refuseNewer(path, schemaVersion, PLAN_FORMAT);
   return plan;

@@ -1,4 +1,3 @@
-import type { Sinks } from "../memo/store/entry.ts";
 import { isReady, PIPE_BUF } from "../os/platform/descriptors.ts";
 import { MB } from "../os/units.ts";
 import { write, writeError } from "./output.ts";
@@ -11,38 +10,35 @@ const MOST_HELD_BYTES = 4 * MB;
 
 /** Passes output on without blocking, so that deadlines and signals are served however slow the reader. */
 export class Relay {
-  readonly sinks: Sinks = { stdout: (chunk) => this.pass(1, chunk), stderr: (chunk) => this.pass(2, chunk) };
-  private deadline = Infinity;
   private readonly held: { fd: 1 | 2; bytes: Uint8Array }[] = [];
   private heldBytes = 0;
 
-  constructor(private readonly signal: AbortSignal | undefined) {}
-
-  /** Past the deadline, what the reader does not take is held back, so that the turn and the flight can end. */
-  startClock(timeoutMs: number | undefined): void {
-    if (timeoutMs) this.deadline = performance.now() + timeoutMs + MARGIN_MS;
-  }
+  /** Past the job's deadline, what the reader does not take is held back, so that the turn and the flight can end. */
+  constructor(
+    private readonly signal: AbortSignal,
+    private deadline: number,
+  ) {}
 
   async flush(): Promise<void> {
     this.deadline = Infinity;
     for (const { fd, bytes } of this.held.splice(0)) await this.pass(fd, bytes);
   }
 
-  private async pass(fd: 1 | 2, chunk: Uint8Array): Promise<void> {
+  async pass(fd: 1 | 2, chunk: Uint8Array): Promise<void> {
     let at = 0;
     for (let napMs = 1; at < chunk.length && this.held.length === 0; ) {
       if (isReady(fd, "writable", napMs === 1 ? 1 : 0)) {
         (fd === 1 ? write : writeError)(chunk.subarray(at, at + PIPE_BUF));
         at += PIPE_BUF;
         napMs = 1;
-      } else if (this.signal?.aborted || performance.now() > this.deadline) {
+      } else if (this.signal.aborted || performance.now() > this.deadline + MARGIN_MS) {
         break;
       } else {
         await Bun.sleep(napMs);
         napMs = Math.min(2 * napMs, LONGEST_NAP_MS);
       }
     }
-    if (at >= chunk.length || this.heldBytes > MOST_HELD_BYTES || this.signal?.aborted) return;
+    if (at >= chunk.length || this.heldBytes > MOST_HELD_BYTES || this.signal.aborted) return;
     this.held.push({ fd, bytes: new Uint8Array(chunk.subarray(at)) });
     this.heldBytes += chunk.length - at;
   }

@@ -1,7 +1,13 @@
+import { execute } from "../job/execute.ts";
+import type { Job, JobEvent, Outcome } from "../job/job.ts";
+import { signalName } from "../os/platform/signals.ts";
 import { formatDuration, formatSize, plural } from "../os/units.ts";
-import type { RunResult, RunSpec } from "../process/run.ts";
+import { interruptOf, watchInterrupts } from "../process/interrupt.ts";
 import type { Values } from "./command.ts";
 import { say } from "./output.ts";
+import type { Relay } from "./relay.ts";
+
+// A wrapper is a command that runs one job in its own place: gate, memo, run-bounded, replica exec.
 
 /** The flags that every wrapper shares. */
 export const BOUND_FLAGS = {
@@ -10,35 +16,63 @@ export const BOUND_FLAGS = {
   "keep-strays": { kind: "switch", description: "Leave processes that outlive the command, such as build daemons" },
 } as const;
 
-export function wrappedRun(argv: string[], timeoutMs: number, flags: Values<typeof BOUND_FLAGS>): RunSpec {
-  return {
-    argv,
-    timeoutMs,
-    graceMs: flags.grace,
-    maxMemBytes: flags["max-mem"],
-    keepStrays: flags["keep-strays"],
-    transparent: true,
+export function wrappedJob(argv: string[], timeoutMs: number, flags: Values<typeof BOUND_FLAGS>): Job {
+  const { grace: graceMs, "max-mem": maxMemBytes, "keep-strays": keepStrays } = flags;
+  return { argv, timeoutMs, graceMs, maxMemBytes, keepStrays, transparent: true };
+}
+
+/** Says a job's waits, hits and notices on stderr. */
+export function sayEvent(event: JobEvent): void {
+  if (event.kind === "queued" || event.kind === "notice") say(event.message);
+  else if (event.kind === "hit") say(`memo hit: ${event.summary}`);
+}
+
+/** Runs the job with drover's own streams and signals as the command's. */
+export async function executeWrapped(job: Job): Promise<Outcome> {
+  const signal = watchInterrupts();
+  let relay: Relay | undefined;
+  let deadline = Infinity;
+  const onEvent = async (event: JobEvent): Promise<void> => {
+    if (event.kind === "started" && job.timeoutMs) deadline = performance.now() + job.timeoutMs;
+    if (event.kind !== "output") return sayEvent(event);
+    const { Relay } = require("./relay.ts") as typeof import("./relay.ts");
+    relay ??= new Relay(signal, deadline);
+    await relay.pass(event.stream === "stdout" ? 1 : 2, event.bytes);
   };
+  const outcome = await execute(job, { signal, onEvent });
+  await relay?.flush();
+  // After a signal, relayed output may have been cut short, which must not look like success.
+  const cutShort = relay && outcome.exitCode === 0 && interruptOf(signal);
+  return cutShort ? ({ ...outcome, exitCode: cutShort.exitCode } as Outcome) : outcome;
 }
 
 /** Says what the command's own output cannot, and gives the wrapper's exit code. */
-export function reportEnding(spec: RunSpec, result: RunResult): number {
-  const program = spec.argv[0];
-  if (result.ending === "timed-out") {
-    say(`TIMEOUT after ${formatDuration(spec.timeoutMs ?? 0)}: ended ${program} and all that it started`);
-  } else if (result.ending === "out-of-memory") {
-    const limit = formatSize(spec.maxMemBytes ?? 0);
-    say(`ended ${program}: its memory reached ${formatSize(result.peakBytes)}, over --max-mem ${limit}`);
-  } else if (result.ending === "not-found") {
+export function reportOutcome({ argv: [program], timeoutMs = 0, maxMemBytes = 0 }: Job, outcome: Outcome): number {
+  if (outcome.ending === "no-turn") say(outcome.why);
+  if (outcome.ending === "no-turn" || outcome.ending === "memo-hit") return outcome.exitCode;
+  const { ending, exitCode, strays, survivors } = outcome;
+  if (ending === "timed-out") {
+    say(`TIMEOUT after ${formatDuration(timeoutMs)}: ended ${program} and all that it started`);
+  } else if (ending === "out-of-memory") {
+    say(
+      `ended ${program}: its memory reached ${formatSize(outcome.peakBytes)}, over --max-mem ${formatSize(maxMemBytes)}`,
+    );
+  } else if (ending === "not-found") {
     say(`${program}: command not found`);
-  } else if (result.ending === "not-executable") {
+  } else if (ending === "not-executable") {
     say(`${program}: not executable; check its mode and its #! line`);
+  } else if (ending === "signalled") {
+    const name = signalName(exitCode - 128);
+    // A shell keeps quiet about these two, since they are how Ctrl-C and `| head` end a command.
+    if (name !== "SIGINT" && name !== "SIGPIPE") say(`${program} was ended by ${name}`);
   }
-  if (result.strays > 0) {
-    say(`ended ${plural(result.strays, "stray process", "stray processes")} left behind by ${program}`);
-  }
-  if (result.survivors) {
-    say(`could not end ${plural(result.survivors, "process", "processes")} of ${program}, running as another user`);
-  }
-  return result.exitCode;
+  if (strays > 0) say(`ended ${plural(strays, "stray process", "stray processes")} left behind by ${program}`);
+  if (survivors)
+    say(`could not end ${plural(survivors, "process", "processes")} of ${program}, running as another user`);
+  return exitCode;
+}
+
+/** All that a wrapper does. Gives its exit code. */
+export async function wrap(job: Job): Promise<number> {
+  return reportOutcome(job, await executeWrapped(job));
 }

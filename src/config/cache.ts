@@ -1,11 +1,9 @@
-import { say } from "../cli/output.ts";
-import { readValue } from "../cli/values.ts";
 import type { Cache } from "../memo/cache.ts";
-import { cacheFolder, variable } from "./variables.ts";
+import { MB } from "../os/units.ts";
+import { cacheFolder, sizeVariable } from "./variables.ts";
 
-const STORE_SIZE = { kind: "size", description: "The bound on the memo's store", default: "5G" } as const;
+const STORE_BYTES = 5 * 1024 * MB;
 
-export function cacheSettings(): Cache {
-  const maxBytes = readValue("DROVER_CACHE_SIZE", STORE_SIZE, variable("DROVER_CACHE_SIZE") ?? STORE_SIZE.default);
-  return { folder: cacheFolder(), maxBytes: Number(maxBytes), warn: say };
+export function cacheSettings(warn: Cache["warn"]): Cache {
+  return { folder: cacheFolder(), maxBytes: sizeVariable("DROVER_CACHE_SIZE") ?? STORE_BYTES, warn };
 }

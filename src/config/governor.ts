@@ -1,12 +1,11 @@
-import { plain, say, writeError } from "../cli/output.ts";
 import { modelPriceMb } from "../governor/capacity.ts";
 import type { Governor } from "../governor/governor.ts";
 import type { History } from "../governor/history/history.ts";
-import type { GateContext } from "../job/turn.ts";
-import { failure, usageError } from "../os/errors.ts";
+import { failure } from "../os/errors.ts";
+import { writeAll } from "../os/platform/descriptors.ts";
 import { factsOf, systemTempFolder } from "../os/platform/folders.ts";
-import { MB, parseSize } from "../os/units.ts";
-import { folderVariable, gateLimitMs, stateFolder, variable, wholeVariable } from "./variables.ts";
+import { MB } from "../os/units.ts";
+import { folderVariable, sizeVariable, stateFolder, variable, wholeVariable } from "./variables.ts";
 
 function defaultFolder(): string {
   const uid = process.geteuid?.();
@@ -29,15 +28,8 @@ function defaultPriceMb(): number {
   });
 }
 
-function budgetMb(): number | undefined {
-  const text = variable("DROVER_MEMORY");
-  if (text === undefined) return undefined;
-  const bytes = parseSize(text);
-  if (bytes === undefined) throw usageError(`DROVER_MEMORY needs a size with its unit, such as 8G, not "${text}"`);
-  return Math.floor(bytes / MB);
-}
-
-export function governorSettings(): Governor {
+export function governorSettings(warn: Governor["warn"]): Governor {
+  const budget = sizeVariable("DROVER_MEMORY");
   const folder = folderVariable("GOVERN_DIR") ?? defaultFolder();
   return {
     folder,
@@ -45,19 +37,19 @@ export function governorSettings(): Governor {
     limits: {
       maxGates: Math.max(wholeVariable("GOVERN_MAX_GATES") ?? 2, 1),
       reserveMb: (wholeVariable("GOVERN_RESERVE_GB") ?? 2) * 1024,
-      budgetMb: budgetMb(),
+      budgetMb: budget && Math.floor(budget / MB),
     },
     defaultPriceMb: defaultPriceMb(),
     claimTtlSeconds: wholeVariable("GOVERN_CLAIM_TTL_SECS") ?? 5400,
-    warn: say,
-    debug: (message) => variable("GOVERN_DEBUG") && writeError(`[govern] ${plain(message)}\n`),
+    warn,
+    debug: (message) => variable("GOVERN_DEBUG") && writeAll(2, `[govern] ${message.replace(/\p{Cc}/gu, " ")}\n`),
   };
 }
 
 /** Under `govern`, a shim may say itself which pids are alive. */
-export function shimSettings(): Governor {
+export function shimSettings(warn: Governor["warn"]): Governor {
   const listed = (variable("GOVERN_ALIVE_PIDS") ?? "").split(",").map((pid) => pid.trim());
-  return { ...governorSettings(), alivePids: variable("GOVERN_ALIVE_SET") === "1" ? new Set(listed) : undefined };
+  return { ...governorSettings(warn), alivePids: variable("GOVERN_ALIVE_SET") === "1" ? new Set(listed) : undefined };
 }
 
 /** The owner of what a shim takes. */
@@ -75,17 +67,6 @@ export function claimOwnerPid(): number {
   );
 }
 
-export function historySettings(): History {
-  return { path: `${stateFolder()}/history.sqlite`, warn: say };
-}
-
-export function gateSettings(): GateContext {
-  return {
-    governor: governorSettings(),
-    history: historySettings(),
-    disabled: variable("GOVERN_DISABLE") === "1",
-    claimsGate: variable("GOVERN_IN_GATE") === "1",
-    defaultTimeoutMs: gateLimitMs("GOVERN_GATE_TIMEOUT"),
-    defaultWaitMs: gateLimitMs("GOVERN_QUEUE_WAIT"),
-  };
+export function historySettings(warn: History["warn"]): History {
+  return { path: `${stateFolder()}/history.sqlite`, warn };
 }

@@ -1,137 +1,112 @@
-import * as z from "zod/mini";
-import { errorMessage, usageError } from "../os/errors.ts";
-import { readText } from "../os/files.ts";
-import { exists } from "../os/small-files.ts";
-import { MB, parseDuration, parseSize } from "../os/units.ts";
-import { type CheckDefinition, CONFIG_FILE } from "./check-definition.ts";
+import type { Job } from "../job/job.ts";
+import { usageError } from "../os/errors.ts";
+import { badKey, DURATION, isText, type Kind, LIST, readKeys, readTable, SIZE, SWITCH, TABLE, TEXT } from "./table.ts";
+import { readToml, type TomlDocument } from "./toml.ts";
+
+export const CONFIG_FILE = "drover.toml";
+
+/** A named command that says whether the files are sound. */
+export interface Check {
+  name: string;
+  /** A shell line, or a program and its arguments. */
+  run: string | readonly string[];
+  whenChanged?: readonly string[];
+  /** How it is run: all of its job but the command, the folder and the streams. */
+  job: Partial<Omit<Job, "argv">>;
+}
+
+export interface HookRules {
+  heavy: string[];
+  light: string[];
+  stopChecks: boolean;
+}
 
 export interface ProjectConfig {
-  checks: CheckDefinition[];
-  hook: { heavy: string[]; light: string[]; stopChecks: boolean };
+  checks: Check[];
+  hook: HookRules;
 }
 
-const MOST = { bytes: MB, checks: 200 };
+const MOST_CHECKS = 200;
 
-/** Text that `parse` can read, or a number that it can read as text. */
-function measure(parse: (text: string) => number | undefined, wanted: string) {
-  const readable = z.custom<string | number>(
-    (value) => ["string", "number"].includes(typeof value) && parse(String(value)) !== undefined,
-    `needs ${wanted}`,
-  );
-  return z.optional(
-    z.pipe(
-      readable,
-      z.transform((value) => parse(String(value))),
-    ),
-  );
-}
+const COMMAND: Kind<string | string[]> = {
+  wanted: "a command: a shell line, or a list of a program and its arguments",
+  read(value) {
+    const isWords = Array.isArray(value) && isText(value[0]) && value.every((word) => typeof word === "string");
+    return isWords || isText(value) ? value : undefined;
+  },
+};
 
-function fileSchema() {
-  const text = (wanted: string) =>
-    z.string(wanted).check(z.refine((value) => value.trim() !== "" && !value.includes("\0"), wanted));
-  const listWanted = "needs a string or a list of strings, none of them empty";
-  const oneOrMany = z.union([text(listWanted), z.array(text(listWanted))], listWanted);
-  const list = z.optional(
-    z.pipe(
-      oneOrMany,
-      z.transform((value) => [value].flat()),
-    ),
-  );
-  const flag = z.optional(z.boolean("needs true or false, without quotes"));
-  const duration = measure(parseDuration, 'a duration such as 90, "30s" or "10m"');
-  const size = measure(parseSize, 'a size with its unit, such as "512M" or "4G"');
-  const runWanted = "needs a command: a shell line, or a list of a program and its arguments";
-  const table = <Shape extends z.core.$ZodLooseShape>(shape: Shape) =>
-    z.strictObject(shape, {
-      error: (issue) =>
-        issue.code === "unrecognized_keys"
-          ? `has the unknown key "${issue.keys[0]}"; its keys are ${Object.keys(shape).join(", ")}`
-          : "needs to be a table",
-    });
-  const check = table({
-    run: z.union([text(runWanted), z.tuple([text(runWanted)], z.string())], runWanted),
-    label: z.optional(text("needs a name")),
-    timeout: duration,
-    wait: duration,
-    mem: size,
-    lock: list,
-    "no-slot": flag,
-    grace: duration,
-    "max-mem": size,
-    "keep-strays": flag,
-    memo: flag,
-    input: list,
-    output: list,
-    env: list,
-    ttl: duration,
-    "when-changed": list,
-  });
-  return table({
-    checks: z.optional(z.record(z.string(), check, "needs a table for each check, such as [checks.types]")),
-    hook: z.optional(table({ heavy: list, light: list, "stop-checks": flag })),
-  });
-}
+const TOP_KEYS = { checks: { ...TABLE, wanted: "a table for each check, such as [checks.types]" }, hook: TABLE };
 
-type CheckTable = NonNullable<z.infer<ReturnType<typeof fileSchema>>["checks"]>[string];
+const CHECK_KEYS = {
+  run: COMMAND,
+  label: TEXT,
+  timeout: DURATION,
+  wait: DURATION,
+  mem: SIZE,
+  lock: LIST,
+  "no-slot": SWITCH,
+  grace: DURATION,
+  "max-mem": SIZE,
+  "keep-strays": SWITCH,
+  memo: SWITCH,
+  input: LIST,
+  output: LIST,
+  env: LIST,
+  ttl: DURATION,
+  "when-changed": LIST,
+};
 
-function toDefinition(path: string, name: string, table: CheckTable): CheckDefinition {
-  const refuse = (problem: string, hint: string): never => {
-    throw usageError(`${path}: checks.${name} ${problem}`, hint);
-  };
+const HOOK_KEYS = { heavy: LIST, light: LIST, "stop-checks": SWITCH };
+
+function checkIn(document: TomlDocument, name: string): Check {
+  const keys = ["checks", name];
+  const table = readTable(document, keys, CHECK_KEYS);
+  if (table.run === undefined) throw badKey(document, [...keys, "run"], `needs ${COMMAND.wanted}`);
   const memoised = table.memo ?? table.input !== undefined;
   const stray = (["input", "output", "env", "ttl"] as const).find((key) => table[key] !== undefined);
-  if (!memoised && stray) refuse(`has ${stray}, which is for the memo`, `set memo = true, or remove ${stray}`);
-  if (table["when-changed"]?.length === 0)
-    refuse("has an empty when-changed, so it would never run", "remove that line");
+  if (!memoised && stray) {
+    throw badKey(document, keys, `has ${stray}, which is for the memo`, `set memo = true, or remove ${stray}`);
+  }
+  if (table["when-changed"]?.length === 0) {
+    throw badKey(document, keys, "has an empty when-changed, so it would never run", "remove that line");
+  }
+  const { input: inputs = [], output: outputs = [], env = [] } = table;
   return {
     name,
     run: table.run,
-    label: table.label,
-    timeoutMs: table.timeout,
-    waitMs: table.wait,
-    memBytes: table.mem,
-    locks: table.lock,
-    noSlot: table["no-slot"],
-    graceMs: table.grace,
-    maxMemBytes: table["max-mem"],
-    keepStrays: table["keep-strays"],
-    memo: memoised
-      ? { inputs: table.input ?? [], outputs: table.output ?? [], env: table.env ?? [], ttlMs: table.ttl }
-      : undefined,
     whenChanged: table["when-changed"],
+    job: {
+      label: table.label,
+      timeoutMs: table.timeout,
+      waitMs: table.wait,
+      graceMs: table.grace,
+      maxMemBytes: table["max-mem"],
+      keepStrays: table["keep-strays"],
+      turn: { memBytes: table.mem, locks: table.lock, noSlot: table["no-slot"] },
+      memo: memoised ? { inputs, outputs, env, ttlMs: table.ttl } : undefined,
+    },
   };
 }
 
-/** `path` is how errors call the file. */
-export function parseProjectConfig(text: string, path: string): ProjectConfig {
-  let document: unknown;
-  try {
-    document = Bun.TOML.parse(text);
-  } catch (error) {
-    throw usageError(
-      `${path} is not valid TOML: ${error instanceof RangeError ? "it is nested too deeply" : errorMessage(error)}`,
-    );
-  }
-  const parsed = fileSchema().safeParse(document);
-  if (!parsed.success) {
-    // A mistyped key also makes a required one missing, and is the cause.
-    const { issues } = parsed.error;
-    const issue = issues.find(({ code }) => code === "unrecognized_keys") ?? issues[0];
-    throw usageError(`${path}${issue?.path.length ? `: ${issue.path.join(".")}` : ""} ${issue?.message}`);
-  }
-  const { checks = {}, hook = {} } = parsed.data;
-  if (Object.keys(checks).length > MOST.checks) throw usageError(`${path} has more than ${MOST.checks} checks`);
-  if (Object.hasOwn((document as { checks?: object }).checks ?? {}, "__proto__")) {
-    throw usageError(`${path}: a check cannot be named __proto__`);
-  }
-  return {
-    checks: Object.entries(checks).map(([name, table]) => toDefinition(path, name, table)),
-    hook: { heavy: hook.heavy ?? [], light: hook.light ?? [], stopChecks: hook["stop-checks"] ?? false },
-  };
+function hookRulesIn(document: TomlDocument | undefined): HookRules {
+  const table = document ? readKeys(document, ["hook"], HOOK_KEYS) : {};
+  return { heavy: table.heavy ?? [], light: table.light ?? [], stopChecks: table["stop-checks"] ?? false };
 }
 
 /** Undefined if the project has no drover.toml. */
 export function readProjectConfig(root: string): ProjectConfig | undefined {
   const path = `${root}/${CONFIG_FILE}`;
-  return exists(path) ? parseProjectConfig(readText(path, "the file", MOST.bytes), path) : undefined;
+  const document = readToml(path);
+  if (!document) return undefined;
+  const names = Object.keys(readTable(document, [], TOP_KEYS).checks ?? {});
+  if (names.length > MOST_CHECKS) throw usageError(`${path} has more than ${MOST_CHECKS} checks`);
+  if (names.includes("__proto__")) throw usageError(`${path}: a check cannot be named __proto__`);
+  readTable(document, ["hook"], HOOK_KEYS);
+  return { checks: names.map((name) => checkIn(document, name)), hook: hookRulesIn(document) };
+}
+
+/** The `[hook]` table alone, so that a mistake elsewhere in the file does not change what the hook does. */
+export function readHookRules(root: string): HookRules {
+  return hookRulesIn(readToml(`${root}/${CONFIG_FILE}`));
 }

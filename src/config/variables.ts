@@ -1,4 +1,5 @@
 import { usageError } from "../os/errors.ts";
+import { parseSize } from "../os/units.ts";
 
 /** A variable's text; empty counts as unset. */
 export function variable(name: string): string | undefined {
@@ -9,6 +10,13 @@ export function variable(name: string): string | undefined {
 export function wholeVariable(name: string): number | undefined {
   const text = variable(name);
   return text !== undefined && /^\d+$/.test(text) ? Number(text) : undefined;
+}
+
+export function sizeVariable(name: string): number | undefined {
+  const text = variable(name);
+  const bytes = text === undefined ? undefined : parseSize(text);
+  if (text === undefined || bytes !== undefined) return bytes;
+  throw usageError(`${name} needs a size with its unit, such as 8G, not "${text}"`);
 }
 
 /** A gate's deadline or longest wait, where no flag gives one. */

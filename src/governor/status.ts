@@ -7,12 +7,12 @@ import { readHeld, withUsage } from "./leases/holdings.ts";
 import { lockPath } from "./leases/locks.ts";
 import { withMutex } from "./mutex.ts";
 import { bellIds } from "./queue/bells.ts";
-import { describeCycle, findCycle } from "./queue/cycles.ts";
 import { decider } from "./queue/decider.ts";
 import { describeWait } from "./queue/describe.ts";
 import { presenceOf } from "./queue/review.ts";
 import type { Holding, Waiter } from "./queue/schedule.ts";
 import { withQueueStore } from "./queue/store.ts";
+import { cycleOfWaits } from "./waits.ts";
 
 interface Entry {
   pid: number | null;
@@ -80,7 +80,6 @@ export function readStatus(governor: Governor): Status {
     waitedMs: Math.max(Math.round(now - ticket / 1000), 0),
   });
   const { availableMb, totalMb } = readMemory();
-  const cycle = findCycle([...ready, ...stopped], [...ready, ...stopped], holdings);
   return {
     memory: { availableMb: availableMb ?? null, totalMb, reserveMb: governor.limits.reserveMb },
     maxGates: governor.limits.maxGates,
@@ -101,6 +100,6 @@ export function readStatus(governor: Governor): Status {
       .filter(({ isSlot }) => !isSlot)
       .map((lock) => ({ name: lock.name, pid: lock.pid ?? null, label: lock.label ?? null, heldMs: heldMs(lock) })),
     claims: viewsOf(allClaims(governor)),
-    cycle: cycle ? describeCycle(cycle) : null,
+    cycle: cycleOfWaits(governor) ?? null,
   };
 }

@@ -1,216 +1,243 @@
+import { cacheSettings } from "../config/cache.ts";
+import { governorSettings } from "../config/governor.ts";
 import { type Cache, isTrouble } from "../memo/cache.ts";
 import { placeOf } from "../memo/files/place.ts";
 import { computeKey, type Key, type MemoRule, type Work } from "../memo/key/key.ts";
 import type { Entry, Sinks } from "../memo/store/entry.ts";
-import { isInFlight, takeFlight } from "../memo/store/flight.ts";
+import { flightPath, isInFlight, takeFlight } from "../memo/store/flight.ts";
 import { Results } from "../memo/store/results.ts";
 import { errorMessage } from "../os/errors.ts";
+import { close, writeAll } from "../os/platform/descriptors.ts";
+import { create } from "../os/small-files.ts";
 import { formatDuration, plural } from "../os/units.ts";
-import type { RunResult, RunSpec } from "../process/run.ts";
-import { supervise } from "../process/supervise.ts";
-import { type GateContext, type Gated, type GateRequest, recordMemoHit, withTurn } from "./turn.ts";
+import { type Control, type Job, noTurn, noticeTo, type Outcome, type Run, type Stream } from "./job.ts";
+import { logJob, longestWaitMs, withTurn } from "./turn.ts";
 
-export interface MemoCall {
-  cache: Cache;
-  gate: GateContext;
-  rule: MemoRule;
-  /** Its `cwd` is a real path, and its `waitMs` bounds the waits for a turn and for another's run together. */
-  request: GateRequest;
-  /** False: run without a turn. */
-  queues: boolean;
-  spec: RunSpec;
-  sinks: Sinks;
+/** What a job asks of the memo. The job's `cwd` is a real path. */
+export interface MemoSettings extends MemoRule {
+  /** Run and store, even if a result is stored. */
   force?: boolean;
+  /** On a miss, say what differs from the last stored run. */
   explain?: boolean;
-  onMessage(message: string): void;
-  onHit?(summary: string): void;
-  onStart?(): void;
 }
 
-/** A hit that is not 0 is the failure of a run that this call waited for. */
-export type Memoised = Gated<RunResult> | { kind: "hit"; exitCode: number };
-
-type Run = (spec: RunSpec) => Promise<RunResult>;
+/** A step had no outcome, because the files or the store changed under it. The job starts over from the store. */
+const AGAIN = "again";
+type Step = Promise<Outcome | typeof AGAIN>;
 
 const QUEUE_WATCH_MS = 100;
 /** After a longer wait for a turn, the inputs are read again. */
 const STALE_KEY_MS = 100;
 
-function workOf({ request, rule, spec }: Pick<MemoCall, "request" | "rule" | "spec">): Work {
-  return { place: placeOf(request.cwd), rule, command: spec };
-}
-
-async function explain(call: Pick<MemoCall, "cache" | "onMessage">, work: Work, key: Key, why?: string): Promise<void> {
-  call.onMessage(
-    `memo miss: ${why ?? (await (await import("../memo/key/explain.ts")).explainMiss(call.cache, work.place, key))}`,
-  );
-}
-
-/** Whether a call would be a hit. Runs nothing, and restores nothing. */
-export async function probeMemo(
-  call: Pick<MemoCall, "cache" | "rule" | "request" | "spec" | "explain" | "onMessage">,
-): Promise<boolean> {
-  const work = workOf(call);
-  const key = await computeKey(call.cache, work);
-  const results = new Results(call.cache, key.hash, call.rule.ttlMs);
-  const entry = results.open();
-  entry?.close();
-  const isHit = entry?.manifest.exitCode === 0;
-  if (call.explain && !isHit) await explain(call, work, key, results.refusal);
-  return isHit;
-}
-
-/** Undefined if the outputs cannot be put back. Nothing has been printed then. */
-async function deliver(call: MemoCall, work: Work, entry: Entry): Promise<Memoised | undefined> {
-  const { exitCode, ranMs, outputs } = entry.manifest;
-  let restored = 0;
-  try {
-    if (outputs.length > 0) restored = (await import("../memo/store/restore.ts")).restoreOutputs(work.place, entry);
-  } catch (error) {
-    if (!isTrouble(error)) throw error;
-    call.onMessage(`running it, since its stored outputs cannot be restored: ${errorMessage(error)}`);
-    return undefined;
-  }
-  if (exitCode === 0) entry.markUsed();
-  const saved = `saved ${formatDuration(ranMs)}${restored > 0 ? `, restored ${plural(restored, "output")}` : ""}`;
-  call.onHit?.(exitCode === 0 ? saved : `the run that it waited for failed with exit ${exitCode}`);
-  await entry.replay(call.sinks);
-  recordMemoHit(call.gate, call.request, ranMs, exitCode);
-  return { kind: "hit", exitCode };
-}
-
-/** One call's way to a result: the store, else another call's run, else a turn and a run of its own. */
-class Pipeline {
-  private readonly work: Work;
+/** One job's way to a result: the store, else another call's run, else a turn and a run of its own. */
+class Memoised {
   private readonly began = performance.now();
-  private readonly deadline: number;
+  private readonly notice: (message: string) => void;
+  private readonly cache: Cache;
+  private readonly work: Work;
+  private readonly files = new Map<string, number>();
+  private key!: Key;
+  private results!: Results;
   private mustRun: boolean;
   /** It runs even while another call does. */
   private alone = false;
-  private results: Results;
 
   constructor(
-    private readonly call: MemoCall,
-    private key: Key,
+    private readonly job: Job,
+    private readonly settings: MemoSettings,
+    private readonly control: Control,
   ) {
-    this.work = workOf(call);
-    this.deadline = this.began + (call.request.waitMs ?? call.gate.defaultWaitMs);
-    this.mustRun = call.force ?? false;
-    this.results = new Results(call.cache, key.hash, call.rule.ttlMs);
+    this.notice = noticeTo(control);
+    this.cache = cacheSettings(this.notice);
+    this.work = { place: placeOf(job.cwd ?? process.cwd()), rule: settings, command: job };
+    this.mustRun = settings.force ?? false;
   }
 
-  async finish(): Promise<Memoised> {
-    const { call } = this;
-    let outcome = await this.fromStore();
-    if (!outcome && call.explain) {
-      await explain(call, this.work, this.key, call.force ? "--force was given" : this.results.refusal);
-    }
-    while (!outcome) {
-      if (call.spec.signal?.aborted) return { kind: "ran", result: await supervise(call.spec), waitedMs: 0 };
-      outcome = this.isAnothersTurn() ? await this.follow() : await this.lead();
-      outcome ??= await this.fromStore();
-    }
-    return outcome;
+  async probe(): Promise<boolean> {
+    await this.takeKey();
+    const entry = this.results.open();
+    entry?.close();
+    const isHit = entry?.manifest.exitCode === 0;
+    if (!isHit) await this.explainMiss();
+    return isHit;
   }
 
-  private isAnothersTurn(): boolean {
-    return !this.alone && isInFlight(this.call.cache, this.key.hash);
+  async finish(run: Run): Promise<Outcome> {
+    try {
+      await this.takeKey();
+      let outcome = await this.fromStore(run);
+      if (outcome === AGAIN) await this.explainMiss();
+      while (outcome === AGAIN) {
+        if (this.control.signal?.aborted) return await run();
+        outcome = this.isRunningElsewhere() ? await this.follow() : await this.lead(run);
+        if (outcome === AGAIN) outcome = await this.fromStore(run);
+      }
+      return outcome;
+    } finally {
+      for (const fd of this.files.values()) close(fd);
+    }
+  }
+
+  private async takeKey(): Promise<void> {
+    const earlier = this.key?.hash;
+    this.key = await computeKey(this.cache, this.work);
+    if (this.key.hash !== earlier) this.results = new Results(this.cache, this.key.hash, this.settings.ttlMs);
+  }
+
+  private async explainMiss(): Promise<void> {
+    if (!this.settings.explain) return;
+    const { explainMiss } = await import("../memo/key/explain.ts");
+    const known = this.settings.force ? "--force was given" : this.results.refusal;
+    this.notice(`memo miss: ${known ?? (await explainMiss(this.cache, this.work.place, this.key))}`);
+  }
+
+  private isRunningElsewhere(): boolean {
+    return !this.alone && isInFlight(this.cache, this.key.hash);
   }
 
   private hasNews(): boolean {
     return !this.mustRun && this.results.hasNews();
   }
 
-  private async fromStore(): Promise<Memoised | undefined> {
-    const entry = this.mustRun || this.call.spec.signal?.aborted ? undefined : this.results.open();
-    if (!entry) return undefined;
+  private get hasLocks(): boolean {
+    return (this.job.turn?.locks?.length ?? 0) > 0;
+  }
+
+  private get waitLeftMs(): number {
+    return Math.max(0, this.began + longestWaitMs(this.job) - performance.now());
+  }
+
+  private openStored(): Entry | undefined {
+    return this.mustRun || this.control.signal?.aborted ? undefined : this.results.open();
+  }
+
+  /** A hit takes no slot. It does take the job's locks, since their holder may be changing its inputs or outputs. */
+  private async fromStore(run: Run): Step {
+    const entry = this.openStored();
+    if (!entry) return AGAIN;
     try {
-      const hit = await deliver(this.call, this.work, entry);
-      if (hit) return hit;
+      if (!this.hasLocks) return await this.deliver(entry);
+      const { hash } = this.key;
+      const locksOnly = { ...this.job, waitMs: this.waitLeftMs, turn: { ...this.job.turn, noSlot: true } };
+      const outcome = await withTurn(locksOnly, this.control, run, async (): Step => {
+        await this.takeKey();
+        return this.control.signal?.aborted || this.key.hash !== hash ? AGAIN : this.deliver(entry);
+      });
+      return outcome === AGAIN ? await this.fromStore(run) : outcome;
     } finally {
       entry.close();
     }
-    this.mustRun = true;
-    await this.refreshKey();
-    return undefined;
   }
 
-  private async refreshKey(): Promise<void> {
-    const { hash } = this.key;
-    this.key = await computeKey(this.call.cache, this.work);
-    if (this.key.hash !== hash) this.results = new Results(this.call.cache, this.key.hash, this.call.rule.ttlMs);
-  }
-
-  private async follow(): Promise<Memoised | undefined> {
-    const { cache, gate, spec, onMessage } = this.call;
-    const { followFlight } = await import("./follow-flight.ts");
-    const following = { cache, governor: gate.governor, key: this.key.hash, deadline: this.deadline };
-    const ending = await followFlight({ ...following, signal: spec.signal, onWait: onMessage });
-    if (ending === "late") {
-      const waitedMs = Math.round(performance.now() - this.began);
-      return {
-        kind: "no-turn",
-        waitedMs,
-        why: `gave up after ${formatDuration(waitedMs)} of waiting for the same run`,
-      };
+  private async deliver(entry: Entry): Step {
+    const { exitCode, ranMs, outputs } = entry.manifest;
+    let restored = 0;
+    try {
+      if (outputs.length > 0) {
+        restored = (await import("../memo/store/restore.ts")).restoreOutputs(this.work.place, entry);
+      }
+    } catch (error) {
+      if (!isTrouble(error)) throw error;
+      this.notice(`running it, since its stored outputs cannot be restored: ${errorMessage(error)}`);
+      this.mustRun = true;
+      await this.takeKey();
+      return AGAIN;
     }
-    if (ending === "cycle") {
-      onMessage("running it here too, since that run may be waiting for this one");
+    if (exitCode === 0) entry.markUsed();
+    const saved = `saved ${formatDuration(ranMs)}${restored > 0 ? `, restored ${plural(restored, "output")}` : ""}`;
+    const summary = exitCode === 0 ? saved : `the run that it waited for failed with exit ${exitCode}`;
+    this.control.onEvent?.({ kind: "hit", summary });
+    await entry.replay(this.sinks());
+    logJob(this.job, this.control, { exitCode, ending: "memo-hit", memoHit: true, savedMs: Math.round(ranMs) });
+    return { ending: "memo-hit", exitCode, ranMs: 0 };
+  }
+
+  /** Waits, holding no turn, while another call runs the same work. */
+  private async follow(): Step {
+    const { waitForHolder } = await import("../governor/waits.ts");
+    const waited = await waitForHolder(governorSettings(this.notice), {
+      path: flightPath(this.cache, this.key.hash),
+      name: "the same run",
+      attempt: () => !isInFlight(this.cache, this.key.hash) || undefined,
+      waitMs: this.waitLeftMs,
+      signal: this.control.signal,
+      onWait: (holder, soFar) =>
+        this.control.onEvent?.({
+          kind: "queued",
+          message: `waiting for the same run${holder}, to share its result${soFar}`,
+        }),
+    });
+    if (waited.kind === "late") {
+      return noTurn(`gave up after ${formatDuration(performance.now() - this.began)} of waiting for the same run`);
+    }
+    if (waited.kind === "cycle") {
+      this.notice("running it here too, since that run may be waiting for this one");
       this.alone = true;
     }
-    await this.refreshKey();
-    return undefined;
+    await this.takeKey();
+    return AGAIN;
   }
 
   /** The turn comes first and the flight second, so that nobody waits on a runner that is itself in the queue. */
-  private async lead(): Promise<Memoised | undefined> {
-    const { gate, request, spec, queues } = this.call;
-    if (!queues) {
-      const result = await this.fly(supervise);
-      return result && { kind: "ran", result, waitedMs: 0 };
-    }
+  private async lead(run: Run): Step {
+    if (!this.job.turn) return this.fly(run);
     const overtaken = new AbortController();
-    const watch = setInterval(() => (this.isAnothersTurn() || this.hasNews()) && overtaken.abort(), QUEUE_WATCH_MS);
-    const signal = spec.signal ? AbortSignal.any([spec.signal, overtaken.signal]) : overtaken.signal;
+    const watch = setInterval(() => (this.isRunningElsewhere() || this.hasNews()) && overtaken.abort(), QUEUE_WATCH_MS);
+    const signal = AbortSignal.any([overtaken.signal, this.control.signal ?? []].flat());
     const asked = performance.now();
+    const inTurn = async (runInTurn: Run): Step => {
+      clearInterval(watch);
+      const { hash } = this.key;
+      // The last holder of a lock may have changed the inputs, however short the wait was.
+      if (this.hasLocks || performance.now() - asked > STALE_KEY_MS) await this.takeKey();
+      const isStored = this.key.hash !== hash && !this.mustRun && this.results.isStored();
+      return signal.aborted || isStored ? AGAIN : this.fly(runInTurn);
+    };
     try {
-      const turn = await withTurn(
-        gate,
-        { ...request, signal, waitMs: Math.max(0, this.deadline - asked) },
-        async (run) => {
-          clearInterval(watch);
-          const { hash } = this.key;
-          if (performance.now() - asked > STALE_KEY_MS) await this.refreshKey();
-          const isStored = this.key.hash !== hash && !this.mustRun && this.results.isStored();
-          return signal.aborted || isStored ? undefined : this.fly(run);
-        },
-      );
-      return turn.kind === "no-turn" ? turn : turn.result && { ...turn, result: turn.result };
+      return await withTurn({ ...this.job, waitMs: this.waitLeftMs }, { ...this.control, signal }, run, inTurn);
     } finally {
       clearInterval(watch);
     }
   }
 
-  /** Undefined if another call got there first. */
-  private async fly(run: Run): Promise<RunResult | undefined> {
-    const { cache, spec, sinks, onMessage, onStart } = this.call;
-    const flight = takeFlight(cache, this.key.hash);
+  /** Runs the command as the one flight for its key, unless another call got there first. */
+  private async fly(run: Run): Step {
+    const flight = takeFlight(this.cache, this.key.hash);
     try {
-      if (!(flight || this.alone) || this.hasNews()) return undefined;
+      if (!(flight || this.alone) || this.hasNews()) return AGAIN;
       const { runRecorded } = await import("../memo/store/run-recorded.ts");
-      const { result, notStored } = await runRecorded(cache, this.work, this.key, sinks, (streams) => {
-        onStart?.();
-        return run({ ...spec, ...streams, stdin: "ignore" });
-      });
-      if (notStored) onMessage(`not stored: ${notStored}`);
+      const { result, notStored } = await runRecorded(this.cache, this.work, this.key, this.sinks(), (streams) =>
+        run({ ...streams, stdin: "ignore" }),
+      );
+      if (notStored) this.notice(`not stored: ${notStored}`);
       return result;
     } finally {
       flight?.release();
     }
   }
+
+  /** Recorded and replayed output passes through drover on its way to the job's destinations. */
+  private sinks(): Sinks {
+    const sinkOf = (stream: Stream): Sinks[Stream] => {
+      const destination = this.job[stream];
+      if (destination === "ignore") return () => {};
+      if (typeof destination !== "object") {
+        return async (bytes) => void (await this.control.onEvent?.({ kind: "output", stream, bytes }));
+      }
+      const fd = this.files.get(destination.file) ?? create(destination.file);
+      this.files.set(destination.file, fd);
+      return (bytes) => writeAll(fd, bytes);
+    };
+    return { stdout: sinkOf("stdout"), stderr: sinkOf("stderr") };
+  }
 }
 
-/** Runs a command once for the same inputs. A hit takes no turn. */
-export async function runMemoised(call: MemoCall): Promise<Memoised> {
-  return new Pipeline(call, await computeKey(call.cache, workOf(call))).finish();
+/** Runs a job once for the same inputs. */
+export function runMemoised(job: Job, settings: MemoSettings, control: Control, run: Run): Promise<Outcome> {
+  return new Memoised(job, settings, control).finish(run);
+}
+
+/** Whether the job would be a hit. Runs nothing, and restores nothing. */
+export async function probeMemo(job: Job, control: Control = {}): Promise<boolean> {
+  return job.memo !== undefined && new Memoised(job, job.memo, control).probe();
 }

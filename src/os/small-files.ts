@@ -15,22 +15,20 @@ const libc = lazyLibc({
 const LARGEST_RECORD = 65_536;
 let scratch: Uint8Array | undefined;
 
-/** The first 64 KB that a descriptor gives. */
-export function readHead(fd: number): string {
-  scratch ??= new Uint8Array(LARGEST_RECORD);
+/** The first bytes that a descriptor gives. */
+export function readHead(fd: number, most = LARGEST_RECORD): string {
+  if (!scratch || scratch.length < most) scratch = new Uint8Array(most);
   let length = 0;
-  for (let count = 1; count > 0 && length < LARGEST_RECORD; length += count) {
-    count = readSome(fd, scratch.subarray(length));
-  }
+  for (let count = 1; count > 0 && length < most; length += count) count = readSome(fd, scratch.subarray(length, most));
   return new TextDecoder().decode(scratch.subarray(0, length));
 }
 
 /** A record or a /proc file, or undefined if there is none. */
-export function readRecord(path: string): string | undefined {
+export function readRecord(path: string, most?: number): string | undefined {
   const fd = unlessMissing(() => open(path, OPEN.read | OPEN.nonblocking));
   if (fd === undefined) return undefined;
   try {
-    return readHead(fd);
+    return readHead(fd, most);
   } finally {
     close(fd);
   }

@@ -30,15 +30,18 @@ export function launch(spec: RunSpec, standard: readonly unknown[], detached: bo
   const { descriptors, ignoredSignals } = inheritance();
   const options = { cwd: spec.cwd, detached, stdio: stdioWith(standard, spec.transparent ? descriptors : []) };
   const changes = Object.entries(spec.env ?? {});
-  const env = changes.length > 0 ? { ...process.env, ...spec.env } : undefined;
+  const env =
+    changes.length > 0
+      ? { ...process.env, ...Object.fromEntries(changes.map(([name, value]) => [name, value ?? undefined])) }
+      : undefined;
   // Bun passes its own environment byte for byte, but alters a value that is not UTF-8 in one that it is given.
   const envSurvives = !env || !Object.values(env).some((value) => value?.includes("\ufffd"));
   const throughShell = (): Bun.Subprocess => {
     const traps = ignoredSignals.map((name) => `trap '' ${name.slice(3)}; `).join("");
     const shell = ["/bin/sh", "-c", `${traps}exec "$@"`, "sh", ...spec.argv];
     if (envSurvives) return Bun.spawn(shell, { ...options, env });
-    const unset = changes.flatMap(([name, value]) => (value === undefined ? ["-u", name] : []));
-    const set = changes.flatMap(([name, value]) => (value === undefined ? [] : [`${name}=${value}`]));
+    const unset = changes.flatMap(([name, value]) => (value === null ? ["-u", name] : []));
+    const set = changes.flatMap(([name, value]) => (value === null ? [] : [`${name}=${value}`]));
     return Bun.spawn(["/usr/bin/env", ...unset, ...set, ...shell], options);
   };
   try {

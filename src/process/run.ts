@@ -1,11 +1,11 @@
 /** Where a stream goes. A function gets the bytes as they come; the chunk is reused once it has returned or settled. */
-export type Output = "inherit" | "ignore" | { file: string } | ((chunk: Uint8Array) => void | Promise<void>);
+export type Output = "inherit" | "ignore" | { file: string } | ((chunk: Uint8Array) => unknown);
 
 export interface RunSpec {
   argv: readonly string[];
   cwd?: string;
-  /** Changes to drover's own environment; undefined removes a variable. */
-  env?: Record<string, string | undefined>;
+  /** Changes to drover's own environment; null removes a variable. */
+  env?: Record<string, string | null>;
   /** Each stream is inherited unless given. One `file` for both outputs keeps their order. */
   stdin?: "inherit" | "ignore" | { file: string };
   stdout?: Output;

@@ -1,12 +1,12 @@
 import { existsSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
 import { relative, resolve } from "node:path";
+import type { Destination, Job } from "../job/job.ts";
 import { encodeEnded } from "../os/byte-paths.ts";
 import { DroverError, usageError } from "../os/errors.ts";
 import type { FileLock } from "../os/file-lock.ts";
 import { makePrivateFolder } from "../os/files.ts";
 import { REPOSITORY_VARIABLES } from "../os/git.ts";
 import { inspect, pidSpace } from "../os/platform/processes.ts";
-import type { Output } from "../process/run.ts";
 import { allFinished, resolveCommit, run, type WorkTree, withSettings } from "../workspace/git/git.ts";
 import { lookInside } from "../workspace/git/paths.ts";
 import { REFS, updateRefs } from "../workspace/git/refs.ts";
@@ -28,30 +28,25 @@ export interface ForkOptions {
   /** A shell command. */
   setup?: string;
   /** Where both of the setup's outputs go. Default: drover's stderr. */
-  setupOutput?: Output;
+  setupOutput?: Destination;
   /** A scratch tree: it is not listed, and is swept away once this process has ended. */
   temporary?: boolean;
 }
 
 export class SetupFailed extends DroverError {}
 
-export function replicaEnvironment({ name, index }: Replica): Record<string, string | undefined> {
-  const unset = Object.fromEntries(REPOSITORY_VARIABLES.map((variable) => [variable, undefined]));
+export function replicaEnvironment({ name, index }: Replica): NonNullable<Job["env"]> {
+  const unset = Object.fromEntries(REPOSITORY_VARIABLES.map((variable) => [variable, null]));
   return { ...unset, DROVER_REPLICA: name, DROVER_REPLICA_INDEX: String(index) };
 }
 
-/** Runs a shell command in a replica. Its stdout is not drover's result, so by default it goes to stderr. */
-export async function runInReplica(repo: Repository, replica: Replica, command: string, output?: Output) {
-  const { supervise } = await import("../process/supervise.ts");
-  return supervise({
-    argv: ["/bin/sh", "-c", output ? command : `exec >&2; ${command}`],
-    cwd: replica.path,
-    env: replicaEnvironment(replica),
-    signal: repo.signal,
-    stdin: "ignore",
-    stdout: output,
-    stderr: output,
-  });
+/** The setup's stdout is not drover's result, so by default it goes to stderr. */
+async function runSetup({ signal }: Repository, replica: Replica, setup: string, output?: Destination): Promise<void> {
+  const { execute } = await import("../job/execute.ts");
+  const argv = ["/bin/sh", "-c", output ? setup : `exec >&2; ${setup}`];
+  const place = { cwd: replica.path, env: replicaEnvironment(replica) };
+  const { exitCode } = await execute({ argv, ...place, stdin: "ignore", stdout: output, stderr: output }, { signal });
+  if (exitCode !== 0) throw new SetupFailed("failure", `the setup command exited with ${exitCode}: ${setup}`);
 }
 
 function makeHome(repo: Repository): string {
@@ -94,7 +89,7 @@ async function checkOut(parent: WorkTree, tree: WorkTree, base: string, lock: Fi
   await checkOutSubmodules(parent, tree, base);
 }
 
-async function fill(repo: Repository, planned: Replica, lock: FileLock, setupOutput?: Output): Promise<Replica> {
+async function fill(repo: Repository, planned: Replica, lock: FileLock, setupOutput?: Destination): Promise<Replica> {
   const parent = repo.here;
   const [gitDir, copied] = await allFinished([
     register(repo, planned),
@@ -108,8 +103,7 @@ async function fill(repo: Repository, planned: Replica, lock: FileLock, setupOut
   if (copied.length > 0) copyIgnored(parent.root, replica.path, copied, replicasFolder(repo));
   repo.reached("copied");
   if (replica.setup !== undefined) {
-    const { exitCode } = await runInReplica(repo, replica, replica.setup, setupOutput);
-    if (exitCode !== 0) throw new SetupFailed("failure", `the setup command exited with ${exitCode}: ${replica.setup}`);
+    await runSetup(repo, replica, replica.setup, setupOutput);
     repo.reached("set-up");
   }
   const ready: Replica = { ...replica, phase: "ready" };

@@ -1,4 +1,6 @@
 import { mkdirSync, rmSync } from "node:fs";
+import { governorSettings } from "../config/governor.ts";
+import { sign } from "../governor/signature.ts";
 import { failure } from "../os/errors.ts";
 import { type FileLock, tryFileLock, waitForFileLock } from "../os/file-lock.ts";
 import { type Repository, recordsFolder, shortHash } from "./git/repository.ts";
@@ -26,6 +28,35 @@ async function holding<T>(path: string, lock: FileLock, body: (lock: FileLock) =
   }
 }
 
+/** Waits for the lock in the graph of waits. Gives the cycle instead, if its holder is waiting for this process. */
+async function takeLock(
+  repo: Repository,
+  path: string,
+  root: string,
+  coversHolder: boolean,
+): Promise<FileLock | string> {
+  const attempt = (): FileLock | undefined => {
+    const lock = tryFileLock(path);
+    if (lock) sign(path);
+    return lock;
+  };
+  const lock = attempt();
+  if (lock) return lock;
+  const { waitForHolder } = await import("../governor/waits.ts");
+  const waited = await waitForHolder(governorSettings(repo.notify), {
+    path,
+    name: `the work tree ${root}`,
+    coversHolder,
+    attempt,
+    quietMs: QUIET_WAIT_MS,
+    signal: repo.signal,
+    onWait: (holder, soFar) => repo.notify(`waiting for another drover that is working on ${root}${holder}${soFar}`),
+  });
+  if (waited.kind === "free") return waited.value;
+  if (waited.kind === "cycle") return waited.why;
+  throw failure(`interrupted while waiting for ${root}`);
+}
+
 /** One drover at a time forks, changes or removes the work tree at `root`. */
 export async function withTreeLock<T>(
   repo: Repository,
@@ -33,13 +64,19 @@ export async function withTreeLock<T>(
   body: (lock: FileLock) => Promise<T>,
 ): Promise<T> {
   const path = treeLockFile(repo, root);
-  let lock = await waitForFileLock(path, { waitMs: QUIET_WAIT_MS });
-  if (!lock) {
-    repo.notify(`waiting for another drover that is working on ${root}`);
-    lock = await waitForFileLock(path, { signal: repo.signal });
-  }
-  if (!lock) throw failure(`interrupted while waiting for ${root}`);
+  const lock = await takeLock(repo, path, root, false);
+  if (typeof lock === "string") throw failure(`waiting would close a cycle: ${lock}`);
   return holding(path, lock, body);
+}
+
+/**
+ * Joins into one parent go one at a time, so that none makes another's checks out of date. That only saves work, so a
+ * join goes ahead out of line when the one before it is waiting for it.
+ */
+export async function inLineOfJoins<T>(repo: Repository, root: string, body: () => Promise<T>): Promise<T> {
+  const path = `${treeLockFile(repo, root)}-joins`;
+  const lock = await takeLock(repo, path, root, true);
+  return typeof lock === "string" ? body() : holding(path, lock, body);
 }
 
 /** Gives undefined at once if another drover has the work tree. */

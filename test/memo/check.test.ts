@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { readFileSync, renameSync } from "node:fs";
-import { parseProjectConfig, readProjectConfig } from "../../src/config/project.ts";
+import { readProjectConfig } from "../../src/config/project.ts";
 import { PROJECT, useSandboxes } from "../support/sandbox.ts";
 import { held, release } from "./support.ts";
 
@@ -113,7 +113,9 @@ test.each([
   ['[checks.__proto__]\nrun = "false"', "__proto__"],
   ["[checks.a]\nrun = tsc", "not valid TOML"],
 ])("%j is refused by name", (text, message) => {
-  expect(() => parseProjectConfig(text, "drover.toml")).toThrow(message);
+  const box = sandbox();
+  box.write("drover.toml", text);
+  expect(() => readProjectConfig(box.work)).toThrow(message);
 });
 
 test("a file with a BOM and CRLF reads like a clean one, and every key arrives", () => {
@@ -125,9 +127,14 @@ grace = "1s"\nmax-mem = "2g"\nkeep-strays = true\ninput = "src"\noutput = "o"\ne
   expect(readProjectConfig(box.work)).toEqual({
     checks: [
       {
-        ...{ name: "a", run: "make\nmake test", label: "l", timeoutMs: 60_000, waitMs: 2000, memBytes: 2 ** 30 },
-        ...{ locks: ["db"], noSlot: true, graceMs: 1000, maxMemBytes: 2 ** 31, keepStrays: true, whenChanged: ["src"] },
-        memo: { inputs: ["src"], outputs: ["o"], env: ["CI"], ttlMs: 3_600_000 },
+        name: "a",
+        run: "make\nmake test",
+        whenChanged: ["src"],
+        job: {
+          ...{ label: "l", timeoutMs: 60_000, waitMs: 2000, graceMs: 1000, maxMemBytes: 2 ** 31, keepStrays: true },
+          turn: { memBytes: 2 ** 30, locks: ["db"], noSlot: true },
+          memo: { inputs: ["src"], outputs: ["o"], env: ["CI"], ttlMs: 3_600_000 },
+        },
       },
     ],
     hook: { heavy: ["just ci"], light: ["make help"], stopChecks: true },

@@ -1,12 +1,12 @@
 import { defineCommand, JSON_FLAG } from "../../cli/command.ts";
 import { EXIT } from "../../cli/exit-codes.ts";
-import { print, printJson } from "../../cli/output.ts";
+import { print, printJson, say } from "../../cli/output.ts";
 import { cacheSettings } from "../../config/cache.ts";
 import { usageError } from "../../os/errors.ts";
 import { fingerprint } from "./fingerprint.ts";
 
 export async function printFingerprint(dirs: readonly string[]): Promise<number> {
-  print(await fingerprint(cacheSettings(), dirs));
+  print(await fingerprint(cacheSettings(say), dirs));
   return EXIT.yes;
 }
 
@@ -33,14 +33,14 @@ export default defineCommand({
   async run({ flags, positionals: { dirs } }) {
     if (flags.input.length > 0) {
       const { hashInputs } = await import("./input-hash.ts");
-      const hashed = await hashInputs(cacheSettings(), process.cwd(), [...flags.input, ...dirs]);
+      const hashed = await hashInputs(cacheSettings(say), process.cwd(), [...flags.input, ...dirs]);
       if (flags.json) printJson({ fingerprint: hashed.fingerprint, files: hashed.files() });
       else print(hashed.fingerprint);
       return EXIT.yes;
     }
     if (dirs.length === 0) throw usageError("there is nothing to hash", "give a DIR, or --input PATTERN");
     if (!flags.json) return printFingerprint(dirs);
-    printJson({ fingerprint: await fingerprint(cacheSettings(), dirs) });
+    printJson({ fingerprint: await fingerprint(cacheSettings(say), dirs) });
     return EXIT.yes;
   },
 });

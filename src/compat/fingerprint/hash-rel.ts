@@ -1,7 +1,7 @@
 import { resolve } from "node:path";
 import { defineCommand } from "../../cli/command.ts";
 import { EXIT } from "../../cli/exit-codes.ts";
-import { printLines } from "../../cli/output.ts";
+import { printLines, say } from "../../cli/output.ts";
 import { cacheSettings } from "../../config/cache.ts";
 import type { Cache } from "../../memo/cache.ts";
 import { hashFiles, stampFiles } from "../../memo/files/file-hashes.ts";
@@ -22,7 +22,7 @@ export async function relativeHashes(cache: Cache, root: string, files: readonly
 }
 
 export async function printRelativeHashes(root: string, files: readonly string[]): Promise<number> {
-  const hashes = await relativeHashes(cacheSettings(), root, files);
+  const hashes = await relativeHashes(cacheSettings(say), root, files);
   printLines(files.map((file, index) => `${hashes[index]}  ${file}`));
   return EXIT.yes;
 }

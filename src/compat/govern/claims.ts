@@ -1,13 +1,14 @@
 import { EXIT } from "../../cli/exit-codes.ts";
+import { say } from "../../cli/output.ts";
 import { shimOwnerPid, shimSettings } from "../../config/governor.ts";
 import { wholeVariable } from "../../config/variables.ts";
-import { printClaimList, printClaimOwner, printClaimPids, sweepAndCount } from "../../features/claims/output.ts";
 import { allClaims, releaseClaims, sweepClaims, takeKey } from "../../governor/claims/claims.ts";
 import { type Claim, readClaim } from "../../governor/claims/records.ts";
 import { keyOf } from "../../governor/claims/regions.ts";
 import type { Governor } from "../../governor/governor.ts";
 import { checkName } from "../../governor/leases/records.ts";
 import { usageError } from "../../os/errors.ts";
+import { printClaimList, printClaimOwner, printClaimPids, sweepAndCount } from "../claim-output.ts";
 
 function claimPid(): number {
   return wholeVariable("GOVERN_CLAIM_PID") ?? shimOwnerPid();
@@ -21,40 +22,40 @@ function claimsAt(governor: Governor, key: string): Claim[] {
 
 export function take([key = "", region = "", slug = ""]: string[]): number {
   checkName("claim key", key);
-  const governor = shimSettings();
+  const governor = shimSettings(say);
   const lease = { ttl: governor.claimTtlSeconds, minHold: wholeVariable("GOVERN_CLAIM_MIN_HOLD_SECS") };
   return takeKey(governor, key, region, { ownerPid: claimPid(), slug, ...lease }).kind === "yours" ? EXIT.yes : EXIT.no;
 }
 
 export function printOwner([key = ""]: string[]): number {
-  const governor = shimSettings();
+  const governor = shimSettings(say);
   const claims = claimsAt(governor, key);
   sweepClaims(governor, claims);
   return printClaimOwner(claims[0]);
 }
 
 export function release([key = ""]: string[]): number {
-  const governor = shimSettings();
+  const governor = shimSettings(say);
   releaseClaims(governor, claimsAt(governor, key), claimPid());
   return EXIT.yes;
 }
 
 export function releaseAll(): number {
-  const governor = shimSettings();
+  const governor = shimSettings(say);
   releaseClaims(governor, allClaims(governor), shimOwnerPid());
   return EXIT.yes;
 }
 
 export function list(): number {
-  return printClaimList(shimSettings());
+  return printClaimList(shimSettings(say));
 }
 
 export function sweep(): number {
-  return sweepAndCount(shimSettings());
+  return sweepAndCount(shimSettings(say));
 }
 
 export function printPids(): number {
-  return printClaimPids(shimSettings());
+  return printClaimPids(shimSettings(say));
 }
 
 /** `take`, `owner` or `release`, with the key derived from the region. */

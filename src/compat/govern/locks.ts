@@ -1,5 +1,5 @@
 import { EXIT } from "../../cli/exit-codes.ts";
-import { print } from "../../cli/output.ts";
+import { print, say } from "../../cli/output.ts";
 import { readValue } from "../../cli/values.ts";
 import { shimOwnerPid, shimSettings } from "../../config/governor.ts";
 import type { Grant } from "../../governor/leases/grant.ts";
@@ -15,7 +15,7 @@ function readWait(text: string): number {
 async function take(
   request: Pick<TurnRequest, "label" | "locks" | "wantsSlot" | "waitMs">,
 ): Promise<Grant | undefined> {
-  const governor = shimSettings();
+  const governor = shimSettings(say);
   const { acquire } = await import("../../governor/queue/acquire.ts");
   const outcome = await acquire(governor, {
     ...request,
@@ -44,16 +44,16 @@ export async function slot([wait]: string[]): Promise<number> {
 
 export async function unlockOne([name = ""]: string[]): Promise<number> {
   checkName("lock name", name);
-  (await import("../../governor/queue/release.ts")).unlock(shimSettings(), name, shimOwnerPid());
+  (await import("../../governor/queue/release.ts")).unlock(shimSettings(say), name, shimOwnerPid());
   return EXIT.yes;
 }
 
 export async function unlockEvery(): Promise<number> {
-  (await import("../../governor/queue/release.ts")).unlockAll(shimSettings(), shimOwnerPid());
+  (await import("../../governor/queue/release.ts")).unlockAll(shimSettings(say), shimOwnerPid());
   return EXIT.yes;
 }
 
 export async function sweepStale(): Promise<number> {
-  print(String((await import("../../governor/queue/release.ts")).sweepLocks(shimSettings())));
+  print(String((await import("../../governor/queue/release.ts")).sweepLocks(shimSettings(say))));
   return EXIT.yes;
 }

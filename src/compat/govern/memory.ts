@@ -1,5 +1,5 @@
 import { EXIT } from "../../cli/exit-codes.ts";
-import { print } from "../../cli/output.ts";
+import { print, say } from "../../cli/output.ts";
 import { governorSettings } from "../../config/governor.ts";
 import { variable, wholeVariable } from "../../config/variables.ts";
 import { availablePercent, type Costs, headroom, isUnderPressure } from "../../governor/capacity.ts";
@@ -19,7 +19,7 @@ function memory(args: readonly string[]): Memory {
 }
 
 function costs(): Costs {
-  const { defaultPriceMb, limits } = governorSettings();
+  const { defaultPriceMb, limits } = governorSettings(say);
   return { priceMb: defaultPriceMb, reserveMb: limits.reserveMb };
 }
 

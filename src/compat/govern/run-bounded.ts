@@ -1,17 +1,16 @@
 import { EXIT } from "../../cli/exit-codes.ts";
 import { plain, writeError } from "../../cli/output.ts";
 import { readValue } from "../../cli/values.ts";
-import { reportEnding } from "../../cli/wrapper.ts";
-import { SIGNAL_NUMBERS, watchInterrupts } from "../../process/interrupt.ts";
-import { supervise } from "../../process/supervise.ts";
+import { executeWrapped, reportOutcome } from "../../cli/wrapper.ts";
+import { SIGNAL_NUMBERS } from "../../process/interrupt.ts";
 
 export async function runBounded([bound, ...words]: string[]): Promise<number> {
   const argv = words[0] === "--" ? words.slice(1) : words;
   if (argv.length === 0) return EXIT.yes;
   const timeoutMs = Number(readValue("SECS", { kind: "duration", description: "" }, bound || "0"));
-  const spec = { argv, timeoutMs, keepStrays: true, transparent: true };
-  const result = await supervise({ ...spec, signal: watchInterrupts() });
-  if (result.ending !== "timed-out") return reportEnding(spec, result);
+  const job = { argv, timeoutMs, keepStrays: true, transparent: true };
+  const result = await executeWrapped(job);
+  if (result.ending !== "timed-out") return reportOutcome(job, result);
   writeError(`[govern] TIMEOUT ${timeoutMs / 1000}s: ended ${plain(argv[0] ?? "")} and all that it started\n`);
   return 128 + SIGNAL_NUMBERS[result.neededKill ? "SIGKILL" : "SIGTERM"];
 }

@@ -1,6 +1,6 @@
 import { defineCommand } from "../../cli/command.ts";
 import { EXIT } from "../../cli/exit-codes.ts";
-import { printLines } from "../../cli/output.ts";
+import { printLines, say } from "../../cli/output.ts";
 import { governorSettings } from "../../config/governor.ts";
 import { shellQuote } from "../../os/shell/quote.ts";
 import functions from "./functions.sh" with { type: "text" };
@@ -9,7 +9,7 @@ export default defineCommand({
   summary: "Print the shell functions that replace govern.sh, for bash and zsh",
   example: 'eval "$(drover shell-init)"',
   run() {
-    const { folder, limits } = governorSettings();
+    const { folder, limits } = governorSettings(say);
     // The shell may have values that it has not exported, and those win.
     const preset = (name: string, value: string): string => `[ -n "\${${name}:-}" ] || ${name}=${value}`;
     printLines([

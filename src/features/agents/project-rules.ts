@@ -1,9 +1,8 @@
+import { CONFIG_FILE, readHookRules } from "../../config/project.ts";
 import { errorMessage } from "../../os/errors.ts";
 import { exists } from "../../os/small-files.ts";
 import { workTreeRoot } from "../../os/work-tree.ts";
 import type { Rules } from "./weigh.ts";
-
-const LARGEST_CONFIG = 2 ** 20;
 
 export interface ProjectRules extends Pick<Rules, "heavy" | "light"> {
   root: string;
@@ -12,33 +11,25 @@ export interface ProjectRules extends Pick<Rules, "heavy" | "light"> {
   fault?: string;
 }
 
-function commandsIn(list: unknown): string[][] {
-  const lines = [list].flat().filter((line) => typeof line === "string");
-  return lines.map((line) => line.trim().split(/\s+/)).filter(([program]) => program);
+function wordsOf(line: string): string[] {
+  return line.trim().split(/\s+/);
 }
 
-/**
- * The `[hook]` table of drover.toml. This runs before every tool call, so it leaves checking the whole file to
- * `drover check` and `drover doctor`, and a broken file costs only the project's own rules.
- */
-export async function readProjectRules(cwd: string): Promise<ProjectRules> {
+/** This runs before every tool call, so a broken drover.toml costs only the project's own rules. */
+export function readProjectRules(cwd: string): ProjectRules {
   const root = workTreeRoot(cwd) ?? cwd;
-  const path = `${root}/drover.toml`;
-  let hook: Record<string, unknown> = {};
-  let fault: string | undefined;
   try {
-    const text = exists(path) ? await Bun.file(path).slice(0, LARGEST_CONFIG).text() : "";
-    if (text.includes("hook")) hook = Object((Bun.TOML.parse(text) as { hook?: unknown }).hook);
+    const { heavy, light, stopChecks } = readHookRules(root);
+    return { root, heavy: heavy.map(wordsOf), light: light.map(wordsOf), stopChecks };
   } catch (error) {
-    fault = `${path} was ignored: ${errorMessage(error)}`;
+    return {
+      root,
+      heavy: [],
+      light: [],
+      stopChecks: false,
+      fault: `${root}/${CONFIG_FILE} was ignored: ${errorMessage(error)}`,
+    };
   }
-  return {
-    root,
-    fault,
-    heavy: commandsIn(hook.heavy),
-    light: commandsIn(hook.light),
-    stopChecks: hook["stop-checks"] === true,
-  };
 }
 
 export function scriptsUseDaemon(root: string): boolean {

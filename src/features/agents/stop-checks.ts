@@ -1,12 +1,10 @@
-import { probeChecks } from "../../checks/run-checks.ts";
+import { checksWithoutPass } from "../../checks/run-checks.ts";
 import { readProjectConfig } from "../../config/project.ts";
-import type { Cache } from "../../memo/cache.ts";
 import type { Answer } from "./events.ts";
 
 /** Only looks in the memo. The agent can edit drover.toml, so a command from there must pass its permission rules. */
-export async function blockIfUnchecked(root: string, cache: Cache): Promise<Answer | undefined> {
-  const probed = await probeChecks(root, readProjectConfig(root)?.checks ?? [], { cache });
-  const names = probed.filter(({ state }) => state === "unrun").map(({ name }) => name);
+export async function blockIfUnchecked(root: string): Promise<Answer | undefined> {
+  const names = await checksWithoutPass(root, readProjectConfig(root)?.checks ?? []);
   if (names.length === 0) return undefined;
   return {
     decision: "block",

@@ -1,6 +1,6 @@
 import { relative, resolve } from "node:path";
+import { execute } from "../../job/execute.ts";
 import { MB } from "../../os/units.ts";
-import { supervise } from "../../process/supervise.ts";
 import { replicaEnvironment } from "../../replicas/fork.ts";
 import type { Replica } from "../../workspace/records.ts";
 import { faultOf, wasStopped } from "../judge/faults.ts";
@@ -42,7 +42,7 @@ export async function runAttempt(
   await Bun.write(file("task"), task);
   // The replica's own copy of a script comes first: one that finds its files from its own path must not edit the parent.
   const folders = [resolve(replica.path, relative(replica.parent.root, callerFolder)), callerFolder];
-  const result = await supervise({
+  const job = {
     argv: attemptArgv(plan.attempts[index]?.command ?? [], task, folders),
     cwd: replica.path,
     env: {
@@ -55,8 +55,8 @@ export async function runAttempt(
     stdout: { file: file("stdout") },
     stderr: { file: file("stderr") },
     timeoutMs,
-    signal,
-  });
+  } as const;
+  const result = await execute(job, { signal });
   const ranMs = Math.round(result.ranMs);
   if (wasStopped(result)) return { ranMs, ended: undefined };
   const { usage, error } = unwrapAgentOutput(await tailOf(file("stdout")));

@@ -9,7 +9,6 @@ import { plural } from "../../os/units.ts";
 import { watchInterrupts } from "../../process/interrupt.ts";
 import {
   CONTEST_FLAGS,
-  checkGate,
   checksOf,
   contestPanel,
   MOST_CANDIDATES,
@@ -88,7 +87,7 @@ export default defineCommand({
 
     return unlessInterrupted(signal, "run the same command with --resume", async () => {
       const repo = await openHere(signal);
-      const checks = await checksOf(flags, repo);
+      const checks = checksOf(flags, repo);
       if (flags.out !== undefined) await refuseOutAmongWork(repo, flags.out);
       const key = runKey(repo.here.root, { task, attempts });
       const out = flags.out ?? (flags.resume ? findRun(resultsFolder(), repo.here.root, key) : undefined);
@@ -113,7 +112,7 @@ export default defineCommand({
         callerFolder,
         outFolder: folder,
         jobs: flags.jobs,
-        gate: checkGate(progress.note),
+        note: progress.note,
       };
       const run: Run = {
         plan,

@@ -1,4 +1,4 @@
-import type { CheckResult } from "../../config/check-definition.ts";
+import type { CheckResult } from "../../checks/result.ts";
 import { DroverError } from "../../os/errors.ts";
 import { drop } from "../../replicas/drop.ts";
 import { type JoinResult, join } from "../../replicas/join.ts";

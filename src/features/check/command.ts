@@ -4,10 +4,7 @@ import { defineCommand, JSON_FLAG } from "../../cli/command.ts";
 import { EXIT } from "../../cli/exit-codes.ts";
 import { printJson, table } from "../../cli/output.ts";
 import { openResultFolder } from "../../cli/result-folder.ts";
-import { cacheSettings } from "../../config/cache.ts";
-import { type CheckDefinition, CONFIG_FILE } from "../../config/check-definition.ts";
-import { gateSettings } from "../../config/governor.ts";
-import { readProjectConfig } from "../../config/project.ts";
+import { type Check, CONFIG_FILE, readProjectConfig } from "../../config/project.ts";
 import { resultsFolder } from "../../config/variables.ts";
 import { placeOf } from "../../memo/files/place.ts";
 import { usageError } from "../../os/errors.ts";
@@ -16,7 +13,7 @@ import { interruptOf, watchInterrupts } from "../../process/interrupt.ts";
 import { MEMO_FLAGS } from "../memo/flags.ts";
 import { describeResult, printCheckReport } from "./report.ts";
 
-function chooseChecks(root: string, names: readonly string[]): CheckDefinition[] {
+function chooseChecks(root: string, names: readonly string[]): Check[] {
   const config = readProjectConfig(root);
   if (!config?.checks.length) {
     const problem = config ? `${root}/${CONFIG_FILE} names no check` : `there is no ${CONFIG_FILE} in ${root}`;
@@ -63,11 +60,10 @@ export default defineCommand({
       force,
       explain,
       signal,
-      gate: gateSettings(),
-      cache: cacheSettings(),
       logFolder: openResultFolder("check", undefined, resultsFolder()).path,
-      onMessage: (name, message) => progress.note(`${name}: ${message}`),
-      onStart: (name) => {
+      onEvent: (name, event) => {
+        if ("message" in event) progress.note(`${name}: ${event.message}`);
+        if (event.kind !== "started") return;
         show("running", name);
         progress.step(`${name}: running`);
       },

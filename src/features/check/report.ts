@@ -1,5 +1,5 @@
+import type { CheckResult } from "../../checks/result.ts";
 import { plain, print, printLines, table, write } from "../../cli/output.ts";
-import type { CheckResult } from "../../config/check-definition.ts";
 import { formatDuration, formatSize, MB } from "../../os/units.ts";
 
 const MOST_SHOWN_BYTES = MB;

@@ -1,5 +1,6 @@
 import { defineCommand } from "../../cli/command.ts";
 import { EXIT } from "../../cli/exit-codes.ts";
+import { say } from "../../cli/output.ts";
 import { claimOwnerPid, governorSettings } from "../../config/governor.ts";
 import { claimsNamed, releaseClaims } from "../../governor/claims/claims.ts";
 import { readRegion } from "../../governor/claims/regions.ts";
@@ -11,7 +12,7 @@ export default defineCommand({
   positionals: { region: REGION },
   flags: { owner: OWNER_FLAG },
   run({ flags, positionals }) {
-    const governor = governorSettings();
+    const governor = governorSettings(say);
     releaseClaims(governor, claimsNamed(governor, readRegion(positionals.region)), flags.owner ?? claimOwnerPid());
     return EXIT.yes;
   },

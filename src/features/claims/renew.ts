@@ -12,7 +12,7 @@ export default defineCommand({
   positionals: { region: REGION },
   flags: { ttl: { kind: "duration", description: "A new length for the lease" }, owner: OWNER_FLAG },
   run({ flags, positionals }) {
-    const governor = governorSettings();
+    const governor = governorSettings(say);
     const region = readRegion(positionals.region);
     const claims = claimsNamed(governor, region);
     if (renewClaims(governor, claims, flags.owner ?? claimOwnerPid(), leaseSeconds(flags.ttl)) > 0) return EXIT.yes;

@@ -19,7 +19,7 @@ export default defineCommand({
     owner: OWNER_FLAG,
   },
   run({ flags, positionals: { region, slug } }) {
-    const governor = governorSettings();
+    const governor = governorSettings(say);
     const outcome = takeRegions(governor, [region, ...flags.and].map(readRegion), {
       ownerPid: flags.owner ?? claimOwnerPid(),
       slug,

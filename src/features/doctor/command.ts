@@ -1,6 +1,6 @@
 import { defineCommand, JSON_FLAG } from "../../cli/command.ts";
 import { EXIT } from "../../cli/exit-codes.ts";
-import { printJson, printLines, table } from "../../cli/output.ts";
+import { printJson, printLines, say, table } from "../../cli/output.ts";
 import { governorSettings } from "../../config/governor.ts";
 import { cacheFolder, stateFolder } from "../../config/variables.ts";
 import { projectSettingsPath, userSettingsPath } from "../agents/settings-paths.ts";
@@ -19,8 +19,8 @@ function settingsPlaces(): SettingsPlace[] {
 }
 
 const CHECKS: Record<string, () => Verdict | Promise<Verdict>> = {
-  queue: () => checkFolder(governorSettings().folder),
-  claims: () => checkFolder(governorSettings().claimsFolder),
+  queue: () => checkFolder(governorSettings(say).folder),
+  claims: () => checkFolder(governorSettings(say).claimsFolder),
   state: () => checkFolder(stateFolder()),
   cache: () => checkFolder(cacheFolder()),
   git: checkGit,

@@ -1,5 +1,6 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { readProjectConfig } from "../../config/project.ts";
+import { execute } from "../../job/execute.ts";
 import { unwritableState } from "../../os/errors.ts";
 import { makePrivateFolder, writeAtomic } from "../../os/files.ts";
 import { isRecentGit, OLDEST_GIT, tryGit } from "../../os/git.ts";
@@ -7,7 +8,6 @@ import { readMemory } from "../../os/platform/memory.ts";
 import { inspect } from "../../os/platform/processes.ts";
 import { formatSize, MB, plural } from "../../os/units.ts";
 import { workTreeRoot } from "../../os/work-tree.ts";
-import { supervise } from "../../process/supervise.ts";
 import type { Verdict } from "./finding.ts";
 
 /** A shell and a grandchild that ignores TERM, in a session of its own where there is setsid. It ends by itself too. */
@@ -54,19 +54,25 @@ export async function checkTreeDies(): Promise<Verdict> {
   const ready = new AbortController();
   let pids: number[] = [];
   let seen = false;
-  await supervise({
-    argv: ["/bin/sh", "-c", STUBBORN_TREE],
-    stdin: "ignore",
-    stderr: "ignore",
-    stdout(chunk) {
-      pids = new TextDecoder().decode(chunk).trim().split(" ").map(Number);
-      seen = pids.every((pid) => inspect(pid) !== undefined);
-      ready.abort();
+  await execute(
+    {
+      argv: ["/bin/sh", "-c", STUBBORN_TREE],
+      stdin: "ignore",
+      stdout: "events",
+      stderr: "ignore",
+      graceMs: 50,
+      timeoutMs: 10_000,
     },
-    signal: ready.signal,
-    graceMs: 50,
-    timeoutMs: 10_000,
-  });
+    {
+      signal: ready.signal,
+      onEvent(event) {
+        if (event.kind !== "output") return;
+        pids = new TextDecoder().decode(event.bytes).trim().split(" ").map(Number);
+        seen = pids.every((pid) => inspect(pid) !== undefined);
+        ready.abort();
+      },
+    },
+  );
   const left = pids.filter((pid) => (inspect(pid)?.state ?? "zombie") !== "zombie");
   if (seen && left.length === 0) return { status: "ok", detail: "a test tree that ignores TERM was ended" };
   return {

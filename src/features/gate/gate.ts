@@ -1,11 +1,7 @@
 import { defineCommand } from "../../cli/command.ts";
-import { EXIT } from "../../cli/exit-codes.ts";
-import { say } from "../../cli/output.ts";
-import { BOUND_FLAGS, reportEnding, wrappedRun } from "../../cli/wrapper.ts";
-import { gateSettings } from "../../config/governor.ts";
-import { defaultLabel, runGated } from "../../job/turn.ts";
-import { watchInterrupts } from "../../process/interrupt.ts";
-import { MEMO_FLAGS, wantsMemo } from "../memo/flags.ts";
+import { BOUND_FLAGS, wrap, wrappedJob } from "../../cli/wrapper.ts";
+import { gateLimitMs } from "../../config/variables.ts";
+import { MEMO_FLAGS, wantsMemo, wrapMemoised } from "../memo/flags.ts";
 
 export default defineCommand({
   summary: "Wait for a turn on this machine, run a command bounded, and give the turn back",
@@ -32,27 +28,13 @@ export default defineCommand({
     ...MEMO_FLAGS,
   },
   wraps: "required",
-  async run({ flags, command }) {
-    const context = gateSettings();
-    const spec = {
-      ...wrappedRun(command, flags.timeout ?? context.defaultTimeoutMs, flags),
-      signal: watchInterrupts(),
-    };
-    const request = {
-      label: flags.label ?? defaultLabel(command),
-      cwd: process.cwd(),
+  run({ flags, command }) {
+    const job = {
+      ...wrappedJob(command, flags.timeout ?? gateLimitMs("GOVERN_GATE_TIMEOUT"), flags),
+      label: flags.label,
       waitMs: flags.wait,
-      memBytes: flags.mem,
-      locks: flags.lock,
-      noSlot: flags["no-slot"],
-      onWait: say,
+      turn: { memBytes: flags.mem, locks: flags.lock, noSlot: flags["no-slot"] },
     };
-    if (wantsMemo(flags)) {
-      return (await import("../memo/run.ts")).memoRun(flags, { gate: context, request, spec, queues: true });
-    }
-    const outcome = await runGated(context, request, spec);
-    if (outcome.kind === "ran") return reportEnding(spec, outcome.result);
-    say(outcome.why);
-    return EXIT.noTurn;
+    return wantsMemo(flags) ? wrapMemoised(job, flags) : wrap(job);
   },
 });

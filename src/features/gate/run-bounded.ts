@@ -1,7 +1,5 @@
 import { defineCommand } from "../../cli/command.ts";
-import { BOUND_FLAGS, reportEnding, wrappedRun } from "../../cli/wrapper.ts";
-import { watchInterrupts } from "../../process/interrupt.ts";
-import { supervise } from "../../process/supervise.ts";
+import { BOUND_FLAGS, wrap, wrappedJob } from "../../cli/wrapper.ts";
 
 export default defineCommand({
   summary: "Run a command with a deadline, and end its whole process tree",
@@ -9,8 +7,5 @@ export default defineCommand({
   positionals: { duration: { kind: "duration", required: true, description: "The deadline; 0 means none" } },
   flags: BOUND_FLAGS,
   wraps: "required",
-  async run({ flags, positionals, command }) {
-    const spec = wrappedRun(command, positionals.duration, flags);
-    return reportEnding(spec, await supervise({ ...spec, signal: watchInterrupts() }));
-  },
+  run: ({ flags, positionals, command }) => wrap(wrappedJob(command, positionals.duration, flags)),
 });

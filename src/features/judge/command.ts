@@ -11,7 +11,6 @@ import { openHere } from "../replica/repository.ts";
 import { LARGEST_CANDIDATE } from "./change-candidates.ts";
 import {
   CONTEST_FLAGS,
-  checkGate,
   checksOf,
   contestPanel,
   MOST_CANDIDATES,
@@ -60,7 +59,7 @@ export default defineCommand({
     const settings = contestPanel(flags, signal);
     const repo = changes > 0 ? await openHere(signal) : undefined;
     const replicas = repo ? flags.replica.map((name) => findReplica(repo, name)) : [];
-    const checks = await checksOf(flags, repo);
+    const checks = checksOf(flags, repo);
     if (flags["dry-run"]) return printCeiling(flags, count);
 
     const folder = openResultFolder("judge", flags.out, resultsFolder()).path;
@@ -73,7 +72,7 @@ export default defineCommand({
       outFolder: folder,
       callerFolder: process.cwd(),
       jobs: flags.jobs,
-      gate: checkGate(progress.note),
+      note: progress.note,
       onExamined: (subject, results) => progress.note(describeChecks(subject, results)),
     });
     const onCompare = (survivors: number): void => progress.note(`comparing ${survivors} candidates`);

@@ -1,11 +1,8 @@
+import { typedChecks } from "../../checks/run-checks.ts";
 import { JSON_FLAG, type Values } from "../../cli/command.ts";
-import { cacheSettings } from "../../config/cache.ts";
-import { type CheckDefinition, CONFIG_FILE } from "../../config/check-definition.ts";
-import { gateSettings } from "../../config/governor.ts";
-import { defaultLabel } from "../../job/turn.ts";
+import { type Check, readProjectConfig } from "../../config/project.ts";
 import { usageError } from "../../os/errors.ts";
 import { readText } from "../../os/files.ts";
-import { exists } from "../../os/small-files.ts";
 import { MB } from "../../os/units.ts";
 import type { Repository } from "../../workspace/git/repository.ts";
 import type { Workbench } from "./change-candidates.ts";
@@ -58,23 +55,11 @@ export function contestPanel(flags: ContestFlags, signal: AbortSignal): PanelSet
 }
 
 /** The caller's checks. They are read once, before any candidate could have a say. */
-export async function checksOf(flags: ContestFlags, repo: Repository | undefined): Promise<ExaminerSettings["checks"]> {
-  if (flags.check.some((run) => run.trim() === "")) throw usageError("--check needs a command, and one is empty");
-  const text: CheckDefinition[] = [...new Set(flags.check)].map((run) => ({
-    name: run,
-    label: defaultLabel(["", run]).trim(),
-    run,
-    timeoutMs: flags.timeout,
-  }));
-  if (text.length > 0 || !repo || !exists(`${repo.here.root}/${CONFIG_FILE}`)) return { text, changes: text };
-  const { readProjectConfig } = await import("../../config/project.ts");
-  return { text, changes: readProjectConfig(repo.here.root)?.checks ?? [] };
+export function checksOf(flags: ContestFlags, repo: Repository | undefined): ExaminerSettings["checks"] {
+  const text = typedChecks(flags.check, flags.timeout);
+  return { text, changes: text.length > 0 || !repo ? text : (readProjectConfig(repo.here.root)?.checks ?? []) };
 }
 
-export function workbenchOf(flags: ContestFlags, repo: Repository, checks: readonly CheckDefinition[]): Workbench {
+export function workbenchOf(flags: ContestFlags, repo: Repository, checks: readonly Check[]): Workbench {
   return { repo, copy: flags.copy, setup: flags.setup, checkCommands: checks.flatMap(({ run }) => run) };
-}
-
-export function checkGate(note: (message: string) => void): ExaminerSettings["gate"] {
-  return { gate: gateSettings(), cache: cacheSettings(), onMessage: (name, text) => note(`${name}: ${text}`) };
 }

@@ -1,6 +1,6 @@
+import type { CheckResult } from "../../checks/result.ts";
 import { EXIT } from "../../cli/exit-codes.ts";
 import { plain, print, printJson, printLines, say, table } from "../../cli/output.ts";
-import type { CheckResult } from "../../config/check-definition.ts";
 import { plural } from "../../os/units.ts";
 import { interruptOf } from "../../process/interrupt.ts";
 import type { ContestFlags } from "./contest-flags.ts";

@@ -1,6 +1,7 @@
 import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { type CheckResult, notRun } from "../../checks/result.ts";
 import { type CheckOptions, runChecks } from "../../checks/run-checks.ts";
-import type { CheckDefinition, CheckResult } from "../../config/check-definition.ts";
+import type { Check } from "../../config/project.ts";
 import { DroverError } from "../../os/errors.ts";
 import { limitTo } from "../../os/limit.ts";
 import { fork, replicaEnvironment } from "../../replicas/fork.ts";
@@ -14,8 +15,8 @@ import type { BaseChecks } from "./result.ts";
 export interface ExaminerSettings {
   /** Needed only for changes. */
   repo: Repository | undefined;
-  checks: { text: readonly CheckDefinition[]; changes: readonly CheckDefinition[] };
-  gate: Pick<CheckOptions, "gate" | "cache" | "onMessage">;
+  checks: { text: readonly Check[]; changes: readonly Check[] };
+  note(message: string): void;
   outFolder: string;
   callerFolder: string;
   /** How many candidates are checked at once. */
@@ -24,17 +25,22 @@ export interface ExaminerSettings {
   onExamined?: (subject: string, checks: readonly CheckResult[]) => void;
 }
 
-function allUnrun(checks: readonly CheckDefinition[], why: string, logPath: string | null): CheckResult[] {
-  return checks.map(({ name }) => ({ name, state: "unrun", exitCode: null, ranMs: 0, memoHit: false, logPath, why }));
+function allUnrun(checks: readonly Check[], why: string, logPath: string | null): CheckResult[] {
+  return checks.map(({ name }) => notRun(name, "unrun", why, logPath));
 }
 
 /** Runs the checks, once for each content, and always on a copy: what a check writes never reaches a candidate. */
 export class Examiner {
   private readonly begun = new Map<string, Promise<CheckResult[]>>();
   private readonly inTurn: ReturnType<typeof limitTo>;
+  private readonly control: CheckOptions;
 
   constructor(private readonly settings: ExaminerSettings) {
     this.inTurn = limitTo(settings.jobs);
+    this.control = {
+      signal: settings.signal,
+      onEvent: (name, event) => "message" in event && settings.note(`${name}: ${event.message}`),
+    };
   }
 
   examine(candidate: Candidate): Promise<CheckResult[]> {
@@ -70,7 +76,7 @@ export class Examiner {
   private once(
     key: string,
     subject: string,
-    checks: readonly CheckDefinition[],
+    checks: readonly Check[],
     run: (logFolder: string) => Promise<CheckResult[]>,
   ): Promise<CheckResult[]> {
     if (checks.length === 0) return Promise.resolve([]);
@@ -90,18 +96,14 @@ export class Examiner {
   }
 
   private onAnswer({ content, fileName }: Candidate, logFolder: string): Promise<CheckResult[]> {
-    const { checks, gate, callerFolder, signal } = this.settings;
+    const { checks, callerFolder } = this.settings;
     const copy = `${logFolder}/answer/${fileName}`;
     mkdirSync(`${logFolder}/answer`);
     writeFileSync(copy, content);
-    return runChecks(callerFolder, checks.text, { ...gate, logFolder, signal, env: { DROVER_CANDIDATE: copy } });
+    return runChecks(callerFolder, checks.text, { ...this.control, logFolder, env: { DROVER_CANDIDATE: copy } });
   }
 
-  private async inTree(
-    work: Omit<Work, "tree">,
-    checks: readonly CheckDefinition[],
-    folder: string,
-  ): Promise<CheckResult[]> {
+  private async inTree(work: Omit<Work, "tree">, checks: readonly Check[], folder: string): Promise<CheckResult[]> {
     const repo = { ...(this.settings.repo as Repository), signal: this.settings.signal };
     const setupLog = `${folder}/setup.txt`;
     const { commit: from, copy, setup } = work;
@@ -120,14 +122,8 @@ export class Examiner {
     }
   }
 
-  private run(
-    tree: Replica,
-    since: string,
-    checks: readonly CheckDefinition[],
-    logFolder: string,
-  ): Promise<CheckResult[]> {
-    const { gate, signal } = this.settings;
+  private run(tree: Replica, since: string, checks: readonly Check[], logFolder: string): Promise<CheckResult[]> {
     const scope = checks.some(({ whenChanged }) => whenChanged) ? { since } : {};
-    return runChecks(tree.path, checks, { ...gate, ...scope, logFolder, signal, unkeyedEnv: replicaEnvironment(tree) });
+    return runChecks(tree.path, checks, { ...this.control, ...scope, logFolder, unkeyedEnv: replicaEnvironment(tree) });
   }
 }

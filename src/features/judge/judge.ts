@@ -1,4 +1,4 @@
-import type { CheckResult } from "../../config/check-definition.ts";
+import type { CheckResult } from "../../checks/result.ts";
 import { plural } from "../../os/units.ts";
 import { allFinished } from "../../workspace/git/git.ts";
 import { type Candidate, type Sifted, sift } from "./candidate.ts";

@@ -1,4 +1,4 @@
-import type { CheckResult } from "../../config/check-definition.ts";
+import type { CheckResult } from "../../checks/result.ts";
 import type { Candidate, Dismissal } from "./candidate.ts";
 import type { JudgeTally, PanelUsage } from "./panel/panel.ts";
 import type { Rule } from "./rules.ts";

@@ -1,10 +1,6 @@
 import { defineCommand } from "../../cli/command.ts";
-import { BOUND_FLAGS, wrappedRun } from "../../cli/wrapper.ts";
-import { gateSettings } from "../../config/governor.ts";
-import { defaultLabel } from "../../job/turn.ts";
-import { watchInterrupts } from "../../process/interrupt.ts";
-import { MEMO_FLAGS } from "./flags.ts";
-import { memoRun } from "./run.ts";
+import { BOUND_FLAGS, wrappedJob } from "../../cli/wrapper.ts";
+import { MEMO_FLAGS, wrapMemoised } from "./flags.ts";
 
 export default defineCommand({
   summary: "Run a command once for the same inputs, in any checkout on this machine",
@@ -19,10 +15,5 @@ export default defineCommand({
   },
   wraps: "required",
   run: ({ flags, command }) =>
-    memoRun(flags, {
-      gate: gateSettings(),
-      request: { label: defaultLabel(command), cwd: process.cwd(), waitMs: flags.timeout || Infinity },
-      spec: { ...wrappedRun(command, flags.timeout ?? 0, flags), signal: watchInterrupts() },
-      queues: false,
-    }),
+    wrapMemoised({ ...wrappedJob(command, flags.timeout ?? 0, flags), waitMs: flags.timeout || undefined }, flags),
 });

@@ -1,4 +1,8 @@
 import type { Values } from "../../cli/command.ts";
+import { EXIT } from "../../cli/exit-codes.ts";
+import { say } from "../../cli/output.ts";
+import { sayEvent, wrap } from "../../cli/wrapper.ts";
+import type { Job } from "../../job/job.ts";
 import { usageError } from "../../os/errors.ts";
 
 /** The flags that `memo` and `gate` share. */
@@ -27,4 +31,15 @@ export function wantsMemo(flags: MemoFlags & { memo: boolean }): boolean {
     if (isGiven) throw usageError(`--${name} is for the memo`, "add --memo or --input");
   }
   return false;
+}
+
+/** What `memo` and `gate --memo` do. Gives the exit code. */
+export async function wrapMemoised(plain: Job, flags: MemoFlags): Promise<number> {
+  const { input: inputs, output: outputs, env, ttl: ttlMs, force, probe, explain } = flags;
+  if (probe && force) throw usageError("--probe runs nothing, and --force always runs", "give one of them");
+  const job: Job = { ...plain, memo: { inputs, outputs, env, ttlMs, force, explain } };
+  if (!probe) return wrap(job);
+  const isHit = await (await import("../../job/memoised.ts")).probeMemo(job, { onEvent: sayEvent });
+  if (isHit && explain) say("memo hit: nothing differs from a stored run");
+  return isHit ? EXIT.yes : EXIT.no;
 }

@@ -1,6 +1,6 @@
 import { defineCommand, JSON_FLAG } from "../../cli/command.ts";
 import { EXIT } from "../../cli/exit-codes.ts";
-import { printJson, printLines, table } from "../../cli/output.ts";
+import { printJson, printLines, say, table } from "../../cli/output.ts";
 import { cacheSettings } from "../../config/cache.ts";
 import { resultsFolder } from "../../config/variables.ts";
 import { prune } from "../../memo/store/prune.ts";
@@ -19,7 +19,7 @@ export default defineCommand({
     json: JSON_FLAG,
   },
   async run({ flags }) {
-    const pruned = await prune(cacheSettings(), resultsFolder(), flags.all);
+    const pruned = await prune(cacheSettings(say), resultsFolder(), flags.all);
     const { memo, hashes, results } = pruned;
     const rows = [
       ["memo", `removed ${amount(memo.removed, "file")}, kept ${amount(memo.kept, "file")}`],

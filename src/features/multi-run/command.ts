@@ -3,9 +3,8 @@ import { defineCommand, JSON_FLAG } from "../../cli/command.ts";
 import { EXIT } from "../../cli/exit-codes.ts";
 import { printLines, write } from "../../cli/output.ts";
 import { openResultFolder } from "../../cli/result-folder.ts";
-import { gateSettings } from "../../config/governor.ts";
-import { resultsFolder } from "../../config/variables.ts";
-import { defaultLabel } from "../../job/turn.ts";
+import { gateLimitMs, resultsFolder } from "../../config/variables.ts";
+import { defaultLabel } from "../../job/job.ts";
 import { usageError } from "../../os/errors.ts";
 import { interruptOf, watchInterrupts } from "../../process/interrupt.ts";
 import { FORMATS } from "./formats/detect.ts";
@@ -59,7 +58,7 @@ export default defineCommand({
   plan: true,
   async run({ flags, command }) {
     if (flags.resume && flags.out === undefined) throw usageError("--resume needs --out, the folder to go on with");
-    const gate = flags.gate ? gateSettings() : undefined;
+    const { gate } = flags;
     const plan = makePlan({
       command,
       cwd: process.cwd(),
@@ -73,7 +72,7 @@ export default defineCommand({
       format: flags.format,
       report: flags.report,
       har: flags.har,
-      timeoutMs: flags.timeout ?? gate?.defaultTimeoutMs ?? 0,
+      timeoutMs: flags.timeout ?? (gate ? gateLimitMs("GOVERN_GATE_TIMEOUT") : 0),
       jobs: flags.jobs,
       isolate: flags.isolate,
       copy: flags.copy,

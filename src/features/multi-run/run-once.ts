@@ -1,6 +1,6 @@
-import { type GateContext, type Gated, withTurn } from "../../job/turn.ts";
-import type { RunResult, RunSpec } from "../../process/run.ts";
-import { supervise } from "../../process/supervise.ts";
+import { execute } from "../../job/execute.ts";
+import type * as Executor from "../../job/job.ts";
+import type { RunResult } from "../../process/run.ts";
 import { makeRecord } from "./make-record.ts";
 import { fill, type Placeholders } from "./placeholders.ts";
 import type { Job, Plan } from "./plan.ts";
@@ -14,7 +14,7 @@ export interface Workplace {
   /** Where `--setup` runs. */
   root: string;
   cwd: string;
-  env: RunSpec["env"];
+  env: Executor.Job["env"];
   /** Turns a path in this place into the user's own. */
   relocate(text: string): string;
   leave(): Promise<void>;
@@ -26,7 +26,7 @@ export interface RunContext {
   label: string;
   signal: AbortSignal;
   /** Each run waits for a slot. */
-  gate?: GateContext;
+  gate: boolean;
   /** Gives each run a place of its own. */
   isolate?(signal: AbortSignal): Promise<Workplace>;
   note(message: string): void;
@@ -38,58 +38,72 @@ interface Ran {
 }
 
 /** What `--setup` and the command have in common. */
-function surroundings({ plan, signal }: RunContext, place: Workplace, values: Placeholders): Omit<RunSpec, "argv"> {
+function surroundings(
+  { plan }: RunContext,
+  place: Workplace,
+  values: Placeholders,
+): Pick<Executor.Job, "env" | "stdin" | "timeoutMs"> {
   const actors = Object.fromEntries(plan.actors.map(({ name, storageState }) => [name, storageState]));
   const env = {
     ...place.env,
     DROVER_RUN: values.run,
     DROVER_RUN_DIR: values.run_dir,
-    DROVER_PERSONA: values.persona,
-    DROVER_STORAGE_STATE: values.storage_state,
+    DROVER_PERSONA: values.persona ?? null,
+    DROVER_STORAGE_STATE: values.storage_state ?? null,
     DROVER_ACTORS: JSON.stringify(actors),
   };
-  return { env, stdin: "ignore", timeoutMs: plan.timeoutMs, signal };
+  return { env, stdin: "ignore", timeoutMs: plan.timeoutMs };
 }
 
 /** Gives the run's reading if the setup fails. */
 async function setUp(context: RunContext, place: Workplace, values: Placeholders): Promise<Reading | undefined> {
   if (context.plan.setup === undefined) return undefined;
   const log = { file: `${values.run_dir}/${FILES.setup}` };
-  const { exitCode, ending } = await supervise({
+  const setup = {
     ...surroundings(context, place, values),
     argv: ["/bin/sh", "-c", context.plan.setup],
     cwd: place.root,
     stdout: log,
     stderr: log,
-  });
+  };
+  const { exitCode, ending } = await execute(setup, { signal: context.signal });
   if (exitCode === 0) return undefined;
   if (context.signal.aborted) return INTERRUPTED;
   const how = ending === "timed-out" ? "timed out" : `exited with ${exitCode}`;
   return crashed("E_SETUP", `--setup ${how}; see ${log.file}`);
 }
 
-async function runAndRead(context: RunContext, place: Workplace, values: Placeholders): Promise<Gated<Ran>> {
+async function runAndRead(
+  context: RunContext,
+  place: Workplace,
+  values: Placeholders,
+): Promise<Ran | { noTurn: string }> {
   const { plan, signal, gate } = context;
   const { cwd } = place;
   const [report, har] = [plan.report, plan.har].map((pattern) =>
     pattern === undefined ? undefined : new ReportFiles(pattern, values, cwd),
   );
   const stdoutPath = `${values.run_dir}/${FILES.stdout}`;
-  const body = async (run: (spec: RunSpec) => Promise<RunResult>): Promise<Ran> => {
-    await report?.noteLeftovers(values.run_dir);
-    await har?.noteLeftovers(values.run_dir);
-    const result = await run({
-      ...surroundings(context, place, values),
-      argv: plan.command.map((word) => fill(word, values)),
-      cwd,
-      stdout: { file: stdoutPath },
-      stderr: { file: `${values.run_dir}/${FILES.stderr}` },
-    });
-    return { result, reading: await readRun(plan, { result, cwd, stdoutPath, report, har }) };
+  const job: Executor.Job = {
+    ...surroundings(context, place, values),
+    argv: plan.command.map((word) => fill(word, values)),
+    cwd,
+    stdout: { file: stdoutPath },
+    stderr: { file: `${values.run_dir}/${FILES.stderr}` },
+    label: context.label,
+    turn: gate ? {} : undefined,
   };
-  if (!gate) return { kind: "ran", result: await body(supervise), waitedMs: 0 };
-  // Reports are noted and read inside the turn: whatever ran during the wait may have written the same files.
-  return withTurn(gate, { label: context.label, cwd: plan.cwd, signal, onWait: context.note }, body);
+  let ran: Ran = { reading: INTERRUPTED };
+  // Reports are noted and read inside the turn: whatever runs before or after it may write the same files.
+  const onEvent = async (event: Executor.JobEvent): Promise<void> => {
+    if ("message" in event) context.note(event.message);
+    if (event.kind === "started") for (const files of [report, har]) await files?.noteLeftovers(values.run_dir);
+    if (event.kind !== "ended") return;
+    const { result } = event;
+    ran = { result, reading: await readRun(plan, { result, cwd, stdoutPath, report, har }) };
+  };
+  const outcome = await execute(job, { signal, onEvent });
+  return outcome.ending === "no-turn" ? { noTurn: outcome.why } : ran;
 }
 
 function inPlace(cwd: string): Workplace {
@@ -123,8 +137,8 @@ export async function runOnce(context: RunContext, job: Job): Promise<RunRecord 
   try {
     const unprepared = await setUp(context, place, values);
     if (unprepared) return finish({ reading: unprepared });
-    const turn = await runAndRead(context, place, values);
-    return turn.kind === "ran" ? finish(turn.result) : { noTurn: turn.why };
+    const ran = await runAndRead(context, place, values);
+    return "noTurn" in ran ? ran : finish(ran);
   } finally {
     await place.leave();
   }

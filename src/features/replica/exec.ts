@@ -1,7 +1,5 @@
 import { defineCommand } from "../../cli/command.ts";
-import { BOUND_FLAGS, reportEnding, wrappedRun } from "../../cli/wrapper.ts";
-import { watchInterrupts } from "../../process/interrupt.ts";
-import { supervise } from "../../process/supervise.ts";
+import { BOUND_FLAGS, wrap, wrappedJob } from "../../cli/wrapper.ts";
 import { replicaEnvironment } from "../../replicas/fork.ts";
 import { findReplica } from "../../workspace/records.ts";
 import { inRepository, REPLICA_NAME } from "./repository.ts";
@@ -15,7 +13,6 @@ export default defineCommand({
   run: ({ flags, positionals, command }) =>
     inRepository(async (repo) => {
       const replica = findReplica(repo, positionals.name);
-      const spec = { ...wrappedRun(command, 0, flags), cwd: replica.path, env: replicaEnvironment(replica) };
-      return reportEnding(spec, await supervise({ ...spec, signal: watchInterrupts() }));
+      return wrap({ ...wrappedJob(command, 0, flags), cwd: replica.path, env: replicaEnvironment(replica) });
     }),
 });

@@ -1,21 +1,30 @@
+import { runChecks, typedChecks } from "../../checks/run-checks.ts";
 import { defineCommand, JSON_FLAG } from "../../cli/command.ts";
 import { EXIT } from "../../cli/exit-codes.ts";
-import { plain, printJson, printLines, say } from "../../cli/output.ts";
-import { usageError } from "../../os/errors.ts";
+import { plain, printJson, printLines, say, writeError } from "../../cli/output.ts";
+import { sayEvent } from "../../cli/wrapper.ts";
+import type { Check } from "../../config/project.ts";
 import { plural } from "../../os/units.ts";
 import { watchInterrupts } from "../../process/interrupt.ts";
-import { runInReplica } from "../../replicas/fork.ts";
+import { replicaEnvironment } from "../../replicas/fork.ts";
 import { BOTH_CHANGED, type JoinResult, join, SYNC_UNRESOLVED } from "../../replicas/join.ts";
 import type { Repository } from "../../workspace/git/repository.ts";
 import type { Replica } from "../../workspace/records.ts";
 import { inRepository, REPLICA_NAME } from "./repository.ts";
 
-async function passesAll(repo: Repository, trial: Replica, commands: readonly string[]): Promise<boolean> {
-  for (const command of commands) {
-    say(`checking the merged result: ${command}`);
-    const { exitCode } = await runInReplica(repo, trial, command);
-    if (exitCode === 0) continue;
-    say(`the check exited with ${exitCode}: ${command}`);
+/** Typed checks run one after another, since a later one may use what an earlier one built. */
+async function passesAll({ signal }: Repository, trial: Replica, checks: readonly Check[]): Promise<boolean> {
+  for (const check of checks) {
+    say(`checking the merged result: ${check.name}`);
+    const [result] = await runChecks(trial.path, [check], {
+      signal,
+      unkeyedEnv: replicaEnvironment(trial),
+      onEvent: (_, event) => (event.kind === "output" ? writeError(event.bytes) : sayEvent(event)),
+    });
+    if (result?.state === "pass") continue;
+    say(
+      `the check ${result?.why ? `did not run to its end, as ${result.why}` : `exited with ${result?.exitCode}`}: ${check.name}`,
+    );
     return false;
   }
   return true;
@@ -49,9 +58,8 @@ export default defineCommand({
   },
   run: ({ flags, positionals: { name } }) =>
     inRepository(async (repo) => {
-      if (flags.check.some((command) => command.trim() === ""))
-        throw usageError("--check is empty, so it could never fail");
-      const check = flags.check.length > 0 ? (trial: Replica) => passesAll(repo, trial, flags.check) : undefined;
+      const checks = typedChecks(flags.check);
+      const check = checks.length > 0 ? (trial: Replica) => passesAll(repo, trial, checks) : undefined;
       const result = await join(repo, name, { dryRun: flags["dry-run"], check });
       const passed = result.status === "joined" || result.status === "ready";
       if (flags.json) printJson(result);

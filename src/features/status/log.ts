@@ -1,6 +1,6 @@
 import { defineCommand, JSON_FLAG } from "../../cli/command.ts";
 import { EXIT } from "../../cli/exit-codes.ts";
-import { printJson, printLines, table } from "../../cli/output.ts";
+import { printJson, printLines, say, table } from "../../cli/output.ts";
 import { historySettings } from "../../config/governor.ts";
 import { type LoggedRun, listRuns } from "../../governor/history/history.ts";
 import { formatDuration, formatSize, MB, plural } from "../../os/units.ts";
@@ -23,7 +23,7 @@ export default defineCommand({
     limit: { kind: "integer", min: 1, description: `At most this many (default: ${LINES_SHOWN}; with --json, all)` },
   },
   run({ flags }) {
-    const { runs, count, memoHits, savedMs } = listRuns(historySettings(), {
+    const { runs, count, memoHits, savedMs } = listRuns(historySettings(say), {
       label: flags.label,
       sinceMs: flags.since === undefined ? undefined : Date.now() - flags.since,
       limit: flags.limit ?? (flags.json ? undefined : LINES_SHOWN),

@@ -1,7 +1,7 @@
 import { canRedraw } from "../../cli/board.ts";
 import { defineCommand, JSON_FLAG } from "../../cli/command.ts";
 import { EXIT } from "../../cli/exit-codes.ts";
-import { plain, print, printJson, printLines, table, write } from "../../cli/output.ts";
+import { plain, print, printJson, printLines, say, table, write } from "../../cli/output.ts";
 import { governorSettings } from "../../config/governor.ts";
 import { readStatus, type Status } from "../../governor/status.ts";
 import { formatDuration, formatSize, MB } from "../../os/units.ts";
@@ -58,7 +58,7 @@ export default defineCommand({
   example: "drover status --watch",
   flags: { json: JSON_FLAG, watch: { kind: "switch", description: "Repeat every second; with --json, a line each" } },
   async run({ flags }) {
-    const governor = governorSettings();
+    const governor = governorSettings(say);
     if (!flags.watch) {
       if (flags.json) printJson(readStatus(governor));
       else printLines(render(readStatus(governor)));

@@ -1,18 +1,21 @@
 import { blockingHoldings, type Holding, needsSlot, type Waiter } from "./schedule.ts";
 
+/** A node of the graph of waits: a waiter in the queue, or one for a lock file. */
+export type Wait = Pick<Waiter, "label" | "owner" | "locks" | "wantsSlot" | "isGate" | "within" | "limits">;
+
 /** One step of a cycle: the waiter wants the holding, whose holder has the next step's waiter inside it. */
-export interface Wait {
-  waiter: Waiter;
+interface Step {
+  waiter: Wait;
   holding: Holding;
 }
 
 /** For each waiter that can never start, the holdings that will never be released to it. */
-function hopelessWaits(waiters: readonly Waiter[], holdings: readonly Holding[]): Map<Waiter, Holding[]> {
+function hopelessWaits(waiters: readonly Wait[], holdings: readonly Holding[]): Map<Wait, Holding[]> {
   for (let stuck = waiters; ; ) {
     const stuckHolders = new Set(stuck.flatMap(({ within }) => within));
     const frozen = holdings.filter(({ holder }) => stuckHolders.has(holder));
     const frozenSlots = frozen.filter(({ isSlot }) => isSlot);
-    const waits = new Map<Waiter, Holding[]>();
+    const waits = new Map<Wait, Holding[]>();
     for (const waiter of stuck) {
       const slotsGone = needsSlot(waiter, holdings) && frozenSlots.length >= waiter.limits.maxGates;
       const wanted = [...blockingHoldings(waiter, frozen), ...(slotsGone ? frozenSlots : [])];
@@ -25,12 +28,12 @@ function hopelessWaits(waiters: readonly Waiter[], holdings: readonly Holding[])
 
 /** A cycle of waits through one of `starts`, if there is one. */
 export function findCycle(
-  starts: readonly Waiter[],
-  waiters: readonly Waiter[],
+  starts: readonly Wait[],
+  waiters: readonly Wait[],
   holdings: readonly Holding[],
-): Wait[] | undefined {
+): Step[] | undefined {
   const waits = hopelessWaits(waiters, holdings);
-  const pathBack = (start: Waiter, waiter: Waiter, visited: Set<Waiter>): Wait[] | undefined => {
+  const pathBack = (start: Wait, waiter: Wait, visited: Set<Wait>): Step[] | undefined => {
     visited.add(waiter);
     for (const holding of waits.get(waiter) ?? []) {
       if (start.within.includes(holding.holder)) return [{ waiter, holding }];
@@ -48,8 +51,8 @@ export function findCycle(
   return undefined;
 }
 
-export function describeCycle(cycle: readonly Wait[]): string {
-  const step = ({ waiter, holding }: Wait): string =>
+export function describeCycle(cycle: readonly Step[]): string {
+  const step = ({ waiter, holding }: Step): string =>
     `${waiter.label} (pid ${waiter.owner.pid}) wants ${holding.name}, held by ${holding.label ?? "an old-style owner"} (pid ${holding.pid})`;
   return cycle.map(step).join("; there ");
 }

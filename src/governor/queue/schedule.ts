@@ -49,15 +49,17 @@ export interface Decision {
   behind?: Waiter;
 }
 
-function lends(holding: Holding, waiter: Waiter): boolean {
+type Wants = Pick<Waiter, "isGate" | "within" | "locks" | "wantsSlot">;
+
+function lends(holding: Holding, waiter: Wants): boolean {
   return waiter.isGate && waiter.within.includes(holding.holder);
 }
 
-export function blockingHoldings(waiter: Waiter, holdings: readonly Holding[]): Holding[] {
+export function blockingHoldings(waiter: Wants, holdings: readonly Holding[]): Holding[] {
   return holdings.filter((holding) => waiter.locks.includes(holding.name) && !lends(holding, waiter));
 }
 
-export function needsSlot(waiter: Waiter, holdings: readonly Holding[]): boolean {
+export function needsSlot(waiter: Wants, holdings: readonly Holding[]): boolean {
   return waiter.wantsSlot && !holdings.some((holding) => holding.isSlot && lends(holding, waiter));
 }
 

@@ -20,7 +20,7 @@ const BLOCK_BYTES = 4096;
 const SHRINK_TO = 0.9;
 const USAGE_WAIT_MS = 2000;
 
-export function storeFolder(cache: Cache, part: "entries" | "partial" | "flights" | "waiting"): string {
+export function storeFolder(cache: Cache, part: "entries" | "partial" | "flights"): string {
   return `${cache.folder}/memo/${part}`;
 }
 
@@ -60,7 +60,7 @@ export function overflow(files: readonly StoredFile[], maxBytes: number): Stored
 
 /** Removes what killed processes left: the files that nobody has locked. */
 export function sweepLeftovers(cache: Cache): void {
-  for (const part of ["partial", "flights", "waiting"] as const) {
+  for (const part of ["partial", "flights"] as const) {
     for (const path of pathsIn(storeFolder(cache, part))) {
       const lock = tryFileLock(path);
       if (lock) rmSync(path, { force: true });

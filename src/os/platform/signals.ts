@@ -41,3 +41,8 @@ export function send(id: number, signal: NodeJS.Signals): boolean {
 export function reap(pid: number, wait = false): void {
   libc().waitpid(pid, null, wait ? 0 : WNOHANG);
 }
+
+export function signalName(signal: number): string {
+  const known: Record<string, number> = require("node:os").constants.signals;
+  return Object.keys(known).find((name) => known[name] === signal) ?? `signal ${signal}`;
+}

@@ -9,7 +9,7 @@ const output = () => import("../../../cli/output.ts");
 async function answerTo(event: HookEvent, rewrite: boolean): Promise<Answer | undefined> {
   if (event.kind === "other") return undefined;
   if (event.kind !== "bash") return (await import("./agent-events.ts")).answerAgentEvent(event);
-  const project = await readProjectRules(event.cwd);
+  const project = readProjectRules(event.cwd);
   if (project.fault) (await output()).say(project.fault);
   const added = project.heavy.map(([program = ""]) => program.slice(program.lastIndexOf("/") + 1));
   if (!mentionsProgram(event.command, added)) return undefined;

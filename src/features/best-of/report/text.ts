@@ -1,11 +1,11 @@
-import type { CheckDefinition } from "../../../config/check-definition.ts";
+import type { Check } from "../../../config/project.ts";
 import { shellQuote } from "../../../os/shell/quote.ts";
 import { plural } from "../../../os/units.ts";
 import { describeNotPassed } from "../../judge/judge.ts";
 import type { BestOfResult } from "../best-of.ts";
 
 /** Joins the winner by hand, with the checks that it passed. */
-export function joinCommand(result: BestOfResult, checks: readonly CheckDefinition[]): string | null {
+export function joinCommand(result: BestOfResult, checks: readonly Check[]): string | null {
   const replica = result.attempts.find(({ name }) => name === result.winner)?.replica;
   if (replica === undefined || result.joined) return null;
   const passed = result.candidates

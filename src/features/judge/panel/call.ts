@@ -2,9 +2,10 @@ import { existsSync, mkdirSync, mkdtempSync, writeFileSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { tmpdir } from "node:os";
 import { resolve } from "node:path";
+import { execute } from "../../../job/execute.ts";
+import type { JobEvent } from "../../../job/job.ts";
 import { REPOSITORY_VARIABLES } from "../../../os/git.ts";
 import { formatSize, MB } from "../../../os/units.ts";
-import { supervise } from "../../../process/supervise.ts";
 import { anchorPrograms } from "../caller-paths.ts";
 import { faultOf, wasStopped } from "../faults.ts";
 import type { Prompt } from "./prompt.ts";
@@ -37,11 +38,20 @@ async function runIn(scratch: string, call: JudgeCall): Promise<RawReply | undef
   const chunks: Buffer[] = [];
   let size = 0;
   let stderr = Buffer.alloc(0);
-  const result = await supervise({
+  const onEvent = (event: JobEvent): void => {
+    if (event.kind !== "output") return;
+    if (event.stream === "stderr") stderr = Buffer.concat([stderr, event.bytes]).subarray(-KEPT_STDERR);
+    else if (size + event.bytes.length > LARGEST_REPLY) flood.abort();
+    else {
+      size += event.bytes.length;
+      chunks.push(Buffer.from(event.bytes));
+    }
+  };
+  const job = {
     argv: ["/bin/sh", "-c", anchorPrograms(call.command, folderOf)],
     cwd,
     env: {
-      ...Object.fromEntries(REPOSITORY_VARIABLES.map((name) => [name, undefined])),
+      ...Object.fromEntries(REPOSITORY_VARIABLES.map((name) => [name, null])),
       PWD: cwd,
       DROVER_CALLER_DIR: call.callerFolder,
       DROVER_TASK: file("task.txt", call.task),
@@ -50,17 +60,11 @@ async function runIn(scratch: string, call: JudgeCall): Promise<RawReply | undef
       DROVER_VERDICT_TAG: call.prompt.tag,
     },
     stdin: { file: file("prompt.txt", call.prompt.text) },
-    stdout: (chunk) => {
-      size += chunk.length;
-      if (size > LARGEST_REPLY) flood.abort();
-      else chunks.push(Buffer.from(chunk));
-    },
-    stderr: (chunk) => {
-      stderr = Buffer.concat([stderr, chunk]).subarray(-KEPT_STDERR);
-    },
+    stdout: "events",
+    stderr: "events",
     timeoutMs: call.timeoutMs,
-    signal: AbortSignal.any([call.signal, flood.signal]),
-  });
+  } as const;
+  const result = await execute(job, { signal: AbortSignal.any([call.signal, flood.signal]), onEvent });
   const rest = { stderr: stderr.toString(), ranMs: Math.round(result.ranMs) };
   if (flood.signal.aborted) return { stdout: "", fault: `the reply passed ${formatSize(LARGEST_REPLY)}`, ...rest };
   if (wasStopped(result)) return undefined;

@@ -1,4 +1,5 @@
 import { relative } from "node:path";
+import type { CheckResult } from "../../../checks/result.ts";
 import {
   badge,
   type Content,
@@ -9,7 +10,6 @@ import {
   renderPage,
   type Tone,
 } from "../../../cli/pages/page.ts";
-import type { CheckResult } from "../../../config/check-definition.ts";
 import { formatDuration, plural } from "../../../os/units.ts";
 import type { CandidateResult, JudgeResult, PairRecord, Status, Vote } from "../result.ts";
 import { describeUsage, formatCost } from "../usage.ts";

@@ -1,4 +1,4 @@
-import type { CheckResult } from "../../../config/check-definition.ts";
+import type { CheckResult } from "../../../checks/result.ts";
 import { notPassed } from "../judge.ts";
 import { SHOWN_BYTES } from "../panel/prompt.ts";
 import type { JudgeResult, PairRecord } from "../result.ts";

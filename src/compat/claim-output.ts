@@ -1,8 +1,8 @@
-import { EXIT } from "../../cli/exit-codes.ts";
-import { print, printLines } from "../../cli/output.ts";
-import { allClaims, recordedPids, sweepClaims } from "../../governor/claims/claims.ts";
-import { type Claim, type ClaimView, viewsOf } from "../../governor/claims/records.ts";
-import type { Governor } from "../../governor/governor.ts";
+import { EXIT } from "../cli/exit-codes.ts";
+import { print, printLines } from "../cli/output.ts";
+import { allClaims, recordedPids, sweepClaims } from "../governor/claims/claims.ts";
+import { type Claim, type ClaimView, viewsOf } from "../governor/claims/records.ts";
+import type { Governor } from "../governor/governor.ts";
 
 // What the native claim commands and those under `govern` print alike.
 

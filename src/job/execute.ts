@@ -1,0 +1,22 @@
+import type { RunResult } from "../process/run.ts";
+import type { Control, Job, Outcome, Run } from "./job.ts";
+import { runLocally } from "./runners/local.ts";
+
+/**
+ * The only way that a feature starts a user's command. The steps nest in this order, and each is loaded only for a
+ * job that asks for it:
+ *
+ *   memo    answers from the store or from another call's run, or else goes on and stores the result
+ *   turn    waits for the slot and the locks, and gives them back
+ *   runner  starts the command, and returns when its whole process tree is gone
+ *
+ * It reports through events, and never prints.
+ */
+export function execute(job: Job & { turn?: undefined; memo?: undefined }, control?: Control): Promise<RunResult>;
+export function execute(job: Job, control?: Control): Promise<Outcome>;
+export async function execute(job: Job, control: Control = {}): Promise<Outcome> {
+  const run: Run = (adjustments) => runLocally(job, control, adjustments);
+  if (job.memo) return (await import("./memoised.ts")).runMemoised(job, job.memo, control, run);
+  if (job.turn) return (await import("./turn.ts")).withTurn(job, control, run, (runInTurn) => runInTurn());
+  return run();
+}

@@ -1,0 +1,78 @@
+import type { RunResult, RunSpec } from "../process/run.ts";
+import type { MemoSettings } from "./memoised.ts";
+import type { TurnSettings } from "./turn.ts";
+
+export type Stream = "stdout" | "stderr";
+
+/** Where a stream goes. One `file` for both keeps their order. `events`: to the listener, as `output`. */
+export type Destination = "inherit" | "ignore" | "events" | { file: string };
+
+/** A user's command and all that is asked for it, as plain data: it can be written to a pipe as JSON. */
+export interface Job extends Omit<RunSpec, Stream | "signal" | "onKeeper"> {
+  /** Inherited unless given. Output that has to pass through drover, as under the memo, comes as events then. */
+  stdout?: Destination;
+  stderr?: Destination;
+  /** Its name in the queue and the log. Default: the command's first words. */
+  label?: string;
+  /** How long it may wait, for a turn and for another call's run of the same work together. */
+  waitMs?: number;
+  /** Without this it starts at once, and is not logged. */
+  turn?: TurnSettings;
+  /** Without this it always runs. */
+  memo?: MemoSettings;
+}
+
+/** Every outcome has an `ending`, the exit code for a wrapper, and the time that the command ran. */
+export type Outcome =
+  | RunResult
+  /** One that is not 0 is the failure of a run that this job waited for. */
+  | { ending: "memo-hit"; exitCode: number; ranMs: 0 }
+  | { ending: "no-turn"; exitCode: 75; ranMs: 0; why: string };
+
+export type JobEvent =
+  /** It is waiting, and for what: at once, and then every 15 seconds. */
+  | { kind: "queued"; message: string }
+  /** The command starts as soon as the listener is done. */
+  | { kind: "started" }
+  /** A stored result is about to be replayed instead. */
+  | { kind: "hit"; summary: string }
+  /** The bytes are reused once the listener is done. */
+  | { kind: "output"; stream: Stream; bytes: Uint8Array }
+  /** Something that the user should know, such as why a result was not stored. */
+  | { kind: "notice"; message: string }
+  /** The command's whole tree is gone. Its turn is held until the listener is done. */
+  | { kind: "ended"; result: RunResult };
+
+/** The caller's side of a job. A listener's promise is awaited for `started`, `output` and `ended`. */
+export interface Control {
+  /** Ends a wait, or the command's tree. */
+  signal?: AbortSignal;
+  onEvent?(event: JobEvent): unknown;
+}
+
+/** What a step of the executor changes about the way that the steps inside it run the command. */
+export type Adjustments = Partial<RunSpec>;
+
+/** Runs the job's command once, with all the steps inside the one that gets this function. */
+export type Run = (adjustments?: Adjustments) => Promise<RunResult>;
+
+const LABEL = { words: 3, length: 60 };
+
+/** The command's first words, without variable assignments, whose values must not be stored. */
+export function defaultLabel([program = "", ...args]: readonly string[]): string {
+  const words = [program.slice(program.lastIndexOf("/") + 1), ...args].join(" ").slice(0, 1000).split(/\s+/);
+  return words
+    .filter((word) => !/^\w+=/.test(word))
+    .slice(0, LABEL.words)
+    .join(" ")
+    .slice(0, LABEL.length);
+}
+
+export function noTurn(why: string): Outcome {
+  return { ending: "no-turn", exitCode: 75, ranMs: 0, why };
+}
+
+/** The job's messages about drover's own state, such as a damaged database, are events too. */
+export function noticeTo({ onEvent }: Control): (message: string) => void {
+  return (message) => void onEvent?.({ kind: "notice", message });
+}
