@@ -3,13 +3,17 @@ import { PROJECT, run } from "../../benchmarks/harness.ts";
 
 /** Faults to plant, each of which the soak must find: a file, its text, and what replaces that. */
 export const SABOTAGES: Record<string, [file: string, text: string, broken: string]> = {
-  "two-holders": ["governor/locks.ts", "owner, held, turn,", 'owner, held: held && name !== "a", turn,'],
-  "over-the-cap": ["governor/schedule.ts", "running.length >= limits.maxGates", "running.length > limits.maxGates"],
-  order: ["governor/schedule.ts", "a.rank - b.rank ||", "b.rank - a.rank ||"],
-  deadlock: ["governor/wait.ts", "waiter.isGate && !this.joined", "false && !this.joined"],
-  "process-left": ["supervise/supervise.ts", "cause || spec.keepStrays ? []", "true ? []"],
-  "wrong-replay": ["memo/key.ts", "[SCHEMA_VERSION, facts, files]", "[SCHEMA_VERSION, facts]"],
-  "lost-edit": ["replica/apply.ts", "for (const step of steps) {", "for (const step of steps.slice(1)) {"],
+  "two-holders": ["governor/leases/locks.ts", "owner, held, turn,", 'owner, held: held && name !== "a", turn,'],
+  "over-the-cap": [
+    "governor/queue/schedule.ts",
+    "running.length >= limits.maxGates",
+    "running.length > limits.maxGates",
+  ],
+  order: ["governor/queue/schedule.ts", "a.rank - b.rank ||", "b.rank - a.rank ||"],
+  deadlock: ["governor/queue/wait.ts", "waiter.isGate && !this.joined", "false && !this.joined"],
+  "process-left": ["process/supervise.ts", "cause || spec.keepStrays ? []", "true ? []"],
+  "wrong-replay": ["memo/key/key.ts", "[SCHEMA_VERSION, facts, files]", "[SCHEMA_VERSION, facts]"],
+  "lost-edit": ["workspace/journal/apply.ts", "for (const step of steps) {", "for (const step of steps.slice(1)) {"],
 };
 
 /** Builds a broken copy of drover in `folder`, and gives its path. */

@@ -1,6 +1,7 @@
 import { defineCommand, JSON_FLAG } from "../../cli/command.ts";
 import { EXIT } from "../../cli/exit-codes.ts";
 import { printJson, say } from "../../cli/output.ts";
+import { sweepLeftOvers } from "../../replicas/remove.ts";
 import { describeRecovery, type Recovered, recover } from "../../workspace/journal/recover.ts";
 import { inRepository } from "./repository.ts";
 
@@ -14,10 +15,12 @@ export default defineCommand({
   run: ({ flags }) =>
     inRepository(async (repo) => {
       const recovered: Recovered[] = [];
-      await recover(repo, flags.abandon, (item) => {
+      const report = (item: Recovered): void => {
         recovered.push(item);
         if (!flags.json) say(describeRecovery(item));
-      });
+      };
+      for (const name of await sweepLeftOvers(repo)) report({ outcome: "removed", operation: "fork or drop", name });
+      await recover(repo, flags.abandon, report);
       if (flags.json) printJson({ recovered });
       else if (recovered.length === 0) say("nothing to recover");
       return EXIT.yes;

@@ -1,6 +1,5 @@
 import { existsSync } from "node:fs";
 import type { BytePath } from "../../os/byte-paths.ts";
-import { sweepLeftOvers } from "../../replicas/remove.ts";
 import { resolveCommit, type WorkTree } from "../git/git.ts";
 import { savedRef, updateRefs } from "../git/refs.ts";
 import type { Repository } from "../git/repository.ts";
@@ -121,7 +120,6 @@ export async function recover(
   report: (recovered: Recovered) => void,
 ): Promise<void> {
   sweepScratch(repo);
-  for (const name of await sweepLeftOvers(repo)) report({ outcome: "removed", operation: "fork or drop", name });
   for (const tree of treesNearby(repo)) {
     const recovered = await withTreeLock(repo, tree.root, () => settle(repo, tree, abandon));
     if (recovered) report(recovered);
