@@ -1,10 +1,10 @@
-import { type Job, takeBatches } from "./files/batches.ts";
+import { type Batches, takeBatches } from "./files/threads.ts";
 
 declare const self: Worker;
 
-self.onmessage = ({ data: job }: MessageEvent<Job>) => {
+self.onmessage = ({ data: batches }: MessageEvent<Batches>) => {
   try {
-    takeBatches(job);
+    takeBatches(batches);
   } catch {
     // The main thread does the batch again, and reports what is wrong with it.
   }

@@ -1,7 +1,6 @@
-import { type Cache, sha256 } from "../../memo/cache.ts";
+import { type Cache, readSealed, sha256 } from "../../memo/cache.ts";
 import { hashFiles, hashFolder, stampFiles } from "../../memo/files/file-hashes.ts";
 import { allSettleAt, bytesOf, packPaths, type Survey, stampNow, typeAt } from "../../memo/files/survey.ts";
-import { readSealed } from "../../memo/sealed.ts";
 import { type BytePath, encodeEnded, joinEnded, splitEnded, toBuffer } from "../../os/byte-paths.ts";
 import { FILE_TYPE } from "../../os/platform/stamps.ts";
 import { workTreeRoot } from "../../os/work-tree.ts";

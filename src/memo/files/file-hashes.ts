@@ -1,10 +1,89 @@
-import { FILE_TYPE, type PackedPaths } from "../../os/platform/stamps.ts";
+import { FILE_TYPE, type PackedPaths, STAMP } from "../../os/platform/stamps.ts";
 import { MB } from "../../os/units.ts";
-import { type Cache, sha256 } from "../cache.ts";
-import { readSealed } from "../sealed.ts";
-import { HashTable } from "./hash-table.ts";
-import { newSurvey, type Survey, settlesAt, sizeAt, typeAt } from "./survey.ts";
+import { type Cache, readSealed, sha256 } from "../cache.ts";
+import { bytesOf, HASH_WORDS, newSurvey, type Survey, settlesAt, sizeAt, typeAt } from "./survey.ts";
 import { share } from "./threads.ts";
+
+// A row is a tag of the file's own name, its stamp, and its hash. The rows follow one word: the most files ever asked.
+const ROW = { tag: 0, stamp: 1, hash: 1 + STAMP.words, words: 1 + STAMP.words + HASH_WORDS };
+const SPARE_ROWS = 2000;
+
+/** Tells apart files on a file system that makes up its inode numbers, however the path to them is spelled. */
+function tagAt({ paths: { bytes, starts }, stamps }: Survey, index: number): number {
+  let tag = stamps[index * STAMP.words + STAMP.inode] as number;
+  for (let at = (starts[index + 1] as number) - 2; at >= (starts[index] as number) && bytes[at] !== 0x2f; at--) {
+    tag = Math.imul(tag ^ (bytes[at] as number), 0x0100_0193);
+  }
+  return tag ^ (tag >>> 15);
+}
+
+/** The hashes that one work tree's files had, by their stamps. */
+class HashTable {
+  private readonly words: Int32Array;
+  /** Open addressing by tag: where each row starts in `words`, or 0. */
+  private readonly slots: Int32Array;
+
+  constructor(stored: Uint8Array = new Uint8Array(4)) {
+    const words = new Int32Array(stored.buffer, stored.byteOffset, stored.length / 4);
+    const slots = new Int32Array(2 ** Math.ceil(Math.log2((2 * words.length) / ROW.words + 2)));
+    const mask = slots.length - 1;
+    for (let row = 1; row < words.length; row += ROW.words) {
+      let slot = (words[row + ROW.tag] as number) & mask;
+      while (slots[slot] !== 0) slot = (slot + 1) & mask;
+      slots[slot] = row;
+    }
+    this.words = words;
+    this.slots = slots;
+  }
+
+  /** Copies a file's hash into the survey, if the table has it for this very stamp. */
+  recall(survey: Survey, index: number): boolean {
+    const { words, slots } = this;
+    const { stamps, hashes } = survey;
+    const tag = tagAt(survey, index);
+    const mask = slots.length - 1;
+    for (let slot = tag & mask; slots[slot] !== 0; slot = (slot + 1) & mask) {
+      const row = slots[slot] as number;
+      if (words[row + ROW.tag] !== tag) continue;
+      let same = 0;
+      while (same < STAMP.words && words[row + ROW.stamp + same] === stamps[index * STAMP.words + same]) same++;
+      if (same < STAMP.words) continue;
+      for (let word = 0; word < HASH_WORDS; word++) {
+        hashes[index * HASH_WORDS + word] = words[row + ROW.hash + word] as number;
+      }
+      return true;
+    }
+    return false;
+  }
+
+  /** The stored form, with these files first. Older rows follow, unless they are replaced or there is no room. */
+  with(survey: Survey, indexes: readonly number[]): Uint8Array {
+    const old = this.words;
+    const mostAsked = Math.max(old[0] as number, indexes.length);
+    const rows = Math.min(2 * mostAsked + SPARE_ROWS, indexes.length + (old.length - 1) / ROW.words);
+    const words = new Int32Array(1 + rows * ROW.words);
+    words[0] = mostAsked;
+    const tags = new Set<number>();
+    let end = 1;
+    for (const index of indexes) {
+      words[end + ROW.tag] = tagAt(survey, index);
+      if (old.length > 1) tags.add(words[end + ROW.tag] as number);
+      for (let word = 0; word < STAMP.words; word++) {
+        words[end + ROW.stamp + word] = survey.stamps[index * STAMP.words + word] as number;
+      }
+      for (let word = 0; word < HASH_WORDS; word++) {
+        words[end + ROW.hash + word] = survey.hashes[index * HASH_WORDS + word] as number;
+      }
+      end += ROW.words;
+    }
+    for (let row = 1; row < old.length && end < words.length; row += ROW.words) {
+      if (tags.has(old[row + ROW.tag] as number)) continue;
+      words.set(old.subarray(row, row + ROW.words), end);
+      end += ROW.words;
+    }
+    return bytesOf(words.subarray(0, end));
+  }
+}
 
 /** How much work pays for starting one more thread. Opening a file costs as much as hashing 8 KB. */
 const PER_THREAD = { stamps: 6000, bytes: 12 * MB };

@@ -3,7 +3,7 @@ import { parentOf } from "../../os/byte-paths.ts";
 import { errorCode } from "../../os/errors.ts";
 import { writeAtomic } from "../../os/files.ts";
 import { exists, makeFolders } from "../../os/small-files.ts";
-import { seal } from "../sealed.ts";
+import { seal } from "../cache.ts";
 
 /** Work trees come and go, and each leaves a file or two. */
 const MOST_FILES = 256;

@@ -3,7 +3,10 @@ import { FILE_TYPE, type PackedPaths, readStamps, STAMP } from "../../os/platfor
 
 export const HASH_WORDS = 8;
 
-/** `moved`: it changed as it was read. `madeUp`: its size is not its length, as in /proc, so nor are its times true. */
+/**
+ * Why a hash is never cached. `moved`: the file changed as it was read.
+ * `madeUp`: it reports a false size and false times, as files in /proc do.
+ */
 export const DOUBT = { moved: 1, madeUp: 2 } as const;
 
 /** Many files at one moment, in flat arrays that threads share. */

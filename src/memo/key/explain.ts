@@ -1,12 +1,10 @@
 import { toText } from "../../os/byte-paths.ts";
 import { writeAtomic } from "../../os/files.ts";
 import { repositoryOf } from "../../os/work-tree.ts";
-import { type Cache, sha256 } from "../cache.ts";
-import { type Contents, decodeContents, encodeContents } from "../files/contents.ts";
+import { type Cache, readSealed, SCHEMA_VERSION, seal, sha256 } from "../cache.ts";
+import { type Contents, decodeContents, differences, encodeContents } from "../files/contents.ts";
 import type { Place } from "../files/place.ts";
-import { readSealed, SCHEMA_VERSION, seal } from "../sealed.ts";
 import { storedPath } from "../store/store.ts";
-import { differences } from "./differences.ts";
 import type { Facts, Key } from "./key.ts";
 
 const MOST_LINES = 20;

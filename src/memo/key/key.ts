@@ -1,9 +1,8 @@
 import { usageError } from "../../os/errors.ts";
 import type { RunSpec } from "../../process/run.ts";
-import { type Cache, sha256 } from "../cache.ts";
+import { type Cache, SCHEMA_VERSION, sha256 } from "../cache.ts";
 import { encodeContents, type Observed, observeContents } from "../files/contents.ts";
 import { nameOf, type Place } from "../files/place.ts";
-import { SCHEMA_VERSION } from "../sealed.ts";
 import { parseOutputs } from "../store/outputs.ts";
 import { selectInputs } from "./inputs.ts";
 import { findPrograms } from "./programs.ts";
@@ -59,7 +58,7 @@ export async function observeInputs(cache: Cache, { place, rule }: Pick<Work, "p
 
 export async function computeKey(cache: Cache, work: Work): Promise<Key> {
   const { place, rule, command } = work;
-  const found = findPrograms(place, command, parseOutputs(place, rule.outputs));
+  const found = await findPrograms(place, command, parseOutputs(place, rule.outputs));
   const given = Object.keys(command.env ?? {}).filter((name) => !rule.unkeyed?.includes(name));
   const variables = [...new Set([...rule.env, ...given])].sort();
   const facts: Facts = {

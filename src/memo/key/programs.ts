@@ -1,6 +1,6 @@
-import { posix } from "node:path";
 import { type BytePath, toBytePath, toText } from "../../os/byte-paths.ts";
 import { errorCode, usageError } from "../../os/errors.ts";
+import { codeOf } from "../../os/shell/launchers.ts";
 import { readRecord } from "../../os/small-files.ts";
 import { findProgram } from "../../process/launch.ts";
 import type { RunSpec } from "../../process/run.ts";
@@ -9,11 +9,8 @@ import { realPath, statsOf } from "../files/lookup.ts";
 import { type PatternSet, selects } from "../files/patterns.ts";
 import { isOutside, nameOf, type Place } from "../files/place.ts";
 
-const SHELL = /^(ba|da|k|z)?sh$/;
-const INTERPRETER = /^((ba|da|k|z|fi)?sh|node|bun|deno|tsx|python[\d.]*|ruby|perl|php|lua)$/;
-/** The first word of each command in a shell line, after any assignments. A wrong guess only adds a file to the key. */
-const COMMAND_WORD = /(?:^|[;&|(`\n])\s*(?:(?:\w+=\S*|exec|env|time|then|else|do|if|!)\s+)*([\w./@+-]+)/g;
 const DESCRIPTOR_PATH = /(^|=)\/(dev|proc\/self)\/fd\/([3-9]|\d\d+)$/;
+const DEEPEST_SHELL = 8;
 
 function regularFile({ cwd }: Place, word: string): BytePath | undefined {
   if (word.length > 4096) return undefined;
@@ -34,45 +31,63 @@ function startsAsScript(path: BytePath): boolean {
   }
 }
 
+/** The PATH after these `NAME=VALUE` words. */
+function pathAfter(words: readonly string[], path: string): string {
+  const assigned = words.findLast((word) => word.startsWith("PATH="));
+  return assigned?.slice("PATH=".length).replace(/\$PATH\b|\$\{PATH\}/g, () => path) ?? path;
+}
+
 /**
- * The code that a command line runs: its program, the programs of a `sh -c` line, and a script among the arguments,
- * which is how a #! line passes it. `words` is the line with those inside the tree named as in any checkout.
+ * The code that a command runs: its programs, behind launchers and in `sh -c` lines too, and the scripts among its
+ * arguments. `words` is the command with those inside the tree named as in any checkout.
  */
-export function findPrograms(
+export async function findPrograms(
   place: Place,
   { argv, env }: Pick<RunSpec, "argv" | "env">,
   outputs: PatternSet,
-): Located & { words: string[] } {
+): Promise<Located & { words: string[] }> {
+  const unkeyable = argv.slice(1).find((word) => DESCRIPTOR_PATH.test(word));
+  if (unkeyable) {
+    throw usageError(`what ${unkeyable} holds cannot be in the key`, "save it in a file, and name that with --input");
+  }
   const found = new Map<BytePath, BytePath>();
-  const portable = (word: string): string =>
-    word.startsWith("/") && !isOutside(nameOf(place, word)) ? `\0${toText(nameOf(place, word))}` : word;
   const add = (word: string, path: BytePath | undefined): string => {
     if (path === undefined) return word;
-    found.set(toBytePath(portable(word).replace("\0", "")), path);
-    return portable(word);
+    const isInTree = word.startsWith("/") && !isOutside(nameOf(place, word));
+    let name = isInTree ? nameOf(place, word) : toBytePath(word);
+    // Under two PATHs, one word is two programs.
+    while ((found.get(name) ?? path) !== path) name += "'";
+    found.set(name, path);
+    return isInTree ? `\0${toText(nameOf(place, word))}` : word;
   };
-  const onPath = (word: string): BytePath | undefined => {
-    const program = findProgram({ argv: [word], cwd: place.cwd, env });
-    return typeof program === "string" ? undefined : regularFile(place, program.path);
+  const visit = async (words: readonly string[], outerPath: string, depth: number): Promise<string[]> => {
+    const { programs, script, line } = codeOf(words);
+    const pathAt = (index: number): string => pathAfter(words.slice(0, index), outerPath);
+    if (line !== undefined && depth < DEEPEST_SHELL) {
+      const { parseLine } = await import("../../os/shell/words.ts");
+      let path = pathAt(line);
+      for (const command of parseLine(words[line] as string).commands) {
+        const values = command.words.map(({ value }) => value);
+        if (values[0] === "export") path = pathAfter(values, path);
+        await visit(values, pathAfter(command.assignments, path), depth + 1);
+      }
+    }
+    let wantsScript = script !== undefined;
+    return words.map((word, index) => {
+      if ((index > 0 || depth > 0) && selects(outputs, nameOf(place, word))) return word;
+      if (programs.includes(index)) {
+        const program = findProgram({ argv: [word], cwd: place.cwd, env: { PATH: pathAt(index) } });
+        return add(word, typeof program === "string" ? undefined : regularFile(place, program.path));
+      }
+      // An interpreter may have a flag that is not known to take a value, so its script is the first word that is a file.
+      const isFirstOperand = wantsScript && index >= (script as number);
+      // A #! line passes its script as an argument to whatever it names.
+      const path = isFirstOperand || depth === 0 ? regularFile(place, word) : undefined;
+      if (path === undefined || !(isFirstOperand || startsAsScript(path))) return word;
+      if (isFirstOperand) wantsScript = false;
+      return add(word, path);
+    });
   };
-  const isOutput = (word: string): boolean => selects(outputs, nameOf(place, word));
-  const [program = "", ...args] = argv;
-  const words = [add(program, onPath(program))];
-  let wantsScript = INTERPRETER.test(posix.basename(program));
-  for (const [index, word] of args.entries()) {
-    if (DESCRIPTOR_PATH.test(word)) {
-      throw usageError(`what ${word} holds cannot be in the key`, "save it in a file, and name that with --input");
-    }
-    if (SHELL.test(posix.basename(program)) && /^-\w*c$/.test(args[index - 1] ?? "")) {
-      for (const [, first = ""] of word.matchAll(COMMAND_WORD)) if (!isOutput(first)) add(first, onPath(first));
-    }
-    if (/^-\w*[cem]$|^--(eval|print)$/.test(word) && !(word === "-e" && SHELL.test(posix.basename(program)))) {
-      wantsScript = false;
-    }
-    const path = regularFile(place, word);
-    const isScript = path !== undefined && !isOutput(word) && (wantsScript || startsAsScript(path));
-    if (isScript) wantsScript = false;
-    words.push(isScript ? add(word, path) : word);
-  }
+  const words = await visit(argv, env?.PATH ?? process.env.PATH ?? "/usr/bin:/bin", 0);
   return { words, names: [...found.keys()], paths: [...found.values()] };
 }

@@ -1,7 +1,6 @@
 import { closeSync, fstatSync, futimesSync, openSync, readSync } from "node:fs";
 import { errorCode, failure } from "../../os/errors.ts";
-import type { Cache } from "../cache.ts";
-import { setAside, unseal } from "../sealed.ts";
+import { type Cache, setAside, unseal } from "../cache.ts";
 import type { Output } from "./outputs.ts";
 
 // An entry is one file: frames of what was printed, the output files end to end, the sealed manifest, and its length.

@@ -6,7 +6,7 @@ import { storedPath } from "./store.ts";
 
 type Kind = "passed" | "failed";
 
-/** The stored results for one key, as one call sees them. Those that come after its arrival are its own to share. */
+/** The stored results for one key, as one call sees them. It may use a failure only if that came after the call did. */
 export class Results {
   private readonly known: Record<Kind, string | undefined>;
   private readonly arrivedAt = Date.now();

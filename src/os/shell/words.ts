@@ -1,13 +1,90 @@
 import { type CommandArgument, forEachChild, parse, type SyntaxNode, type WordPart } from "unbash";
 
+// The one place that parses shell lines. The parser is slow to load, so import this file only when there is a line.
+
+export interface Word {
+  /** As typed. */
+  text: string;
+  /** Without its quotes. Expansions stay as typed. */
+  value: string;
+  /** False if it depends on variables, files or other commands. */
+  isFixed: boolean;
+  start: number;
+  end: number;
+}
+
+/** A program and its arguments, without the assignments and redirections around them. */
+export interface SimpleCommand {
+  words: Word[];
+  /** The `NAME=VALUE` words before it. */
+  assignments: string[];
+  /** Its place in each pipeline around it, outermost first. A pipeline is named by a number. */
+  stages: { pipeline: number; stage: number }[];
+  /** It runs at another time or beside its line: in a function, `<(…)`, a coprocess or a here-document. */
+  isAside: boolean;
+  /** False inside backquotes with escapes, where the words' positions do not count from the start of the line. */
+  isPlaced: boolean;
+}
+
+export type Quoting = "none" | "single" | "double";
+
+export interface ShellLine {
+  /** At any depth, each before those in its arguments. */
+  commands: SimpleCommand[];
+  /** The names of the functions that it defines. */
+  functions: string[];
+  hasErrors: boolean;
+  quotingAt(position: number): Quoting;
+}
+
+const ASIDE: readonly SyntaxNode["type"][] = ["Function", "ProcessSubstitution", "Coproc", "HereDoc"];
+const QUOTING: Partial<Record<SyntaxNode["type"], Quoting>> = {
+  SingleQuoted: "single",
+  DoubleQuoted: "double",
+  HereDocBody: "double",
+  CommandExpansion: "none",
+};
+
 function isFixed(part: WordPart): boolean {
   if (part.type === "DoubleQuoted") return part.parts.every(isFixed);
   return part.type === "Literal" || part.type === "SingleQuoted" || part.type === "AnsiCQuoted";
 }
 
-/** What a word comes to, or undefined if that depends on variables, files or other commands. */
-export function fixedValue(word: CommandArgument): string | undefined {
-  return word.type === "Word" && (word.parts ?? []).every(isFixed) ? word.value : undefined;
+function toWord(word: CommandArgument): Word {
+  const { text, pos: start, end } = word;
+  if (word.type !== "Word") return { text, value: text, isFixed: false, start, end };
+  return { text, value: word.value, isFixed: (word.parts ?? []).every(isFixed), start, end };
+}
+
+export function parseLine(line: string): ShellLine {
+  const quotes: SyntaxNode[] = [];
+  const quotingAt = (position: number): Quoting => {
+    const around = quotes.findLast(({ pos, end }) => pos <= position && position < end);
+    return (around && QUOTING[around.type]) ?? "none";
+  };
+  const found: ShellLine = { commands: [], functions: [], hasErrors: false, quotingAt };
+  let pipelines = 0;
+  const visit = (node: SyntaxNode, outer: Pick<SimpleCommand, "stages" | "isAside" | "isPlaced">): void => {
+    const isAside = outer.isAside || ASIDE.includes(node.type);
+    const isPlaced = outer.isPlaced && !(node.type === "Script" && node.source !== undefined);
+    if (node.type === "Script" && node.errors?.length) found.hasErrors = true;
+    if (node.type === "Function") found.functions.push(node.name.value);
+    if (QUOTING[node.type]) quotes.push(node);
+    if (node.type === "Command" && node.name) {
+      const assignments = node.prefix.flatMap((word) =>
+        word.type === "Assignment" ? [`${word.name}=${word.value?.type === "Word" ? word.value.value : ""}`] : [],
+      );
+      found.commands.push({ ...outer, words: [node.name, ...node.args].map(toWord), assignments });
+    }
+    const pipeline = node.type === "Pipeline" && node.commands.length > 1 ? pipelines++ : undefined;
+    let stage = 0;
+    forEachChild(node, (child) => {
+      const stages = pipeline === undefined ? outer.stages : [...outer.stages, { pipeline, stage: stage++ }];
+      visit(child, { stages, isAside, isPlaced });
+    });
+  };
+  visit(parse(line), { stages: [], isAside: false, isPlaced: true });
+  return found;
 }
 
 /** The words of a line that is one plain command, with no expansion, assignment, redirection or operator. */
@@ -16,13 +93,6 @@ export function plainWords(line: string): string[] | undefined {
   const command = commands.length === 1 && !commands[0]?.background ? commands[0]?.command : undefined;
   if (errors?.length || command?.type !== "Command" || !command.name) return undefined;
   if (command.prefix.length > 0 || command.redirects.length > 0) return undefined;
-  const words = [command.name, ...command.args].map(fixedValue);
-  return words.every((word) => word !== undefined) ? words : undefined;
-}
-
-/** A node and all below it, each before those inside it. */
-export function descendants(node: SyntaxNode, found: SyntaxNode[] = []): SyntaxNode[] {
-  found.push(node);
-  forEachChild(node, (child) => void descendants(child, found));
-  return found;
+  const words = [command.name, ...command.args].map(toWord);
+  return words.every((word) => word.isFixed) ? words.map((word) => word.value) : undefined;
 }
