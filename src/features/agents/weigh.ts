@@ -1,3 +1,4 @@
+import { behindLauncher, firstOperand, programName } from "../../os/shell/launchers.ts";
 import { PACKAGE_MANAGERS, TOOLS, type Tool } from "./programs.ts";
 
 /** A project's additions. Each entry is the first words of a command. */
@@ -19,35 +20,9 @@ const OTHER_TASK = /\b(watch|dev|serve|server|start|run|preview|ui|open|clean|fo
 const ENDLESS_TASK = /\b(watch|dev|serve|server|start|run|preview)\b|\0/;
 const MANAGER_VALUED = /^(-[CF]|--(filter|dir|cwd|prefix|workspace|package|include|exclude|from|jobs|loglevel))$/;
 
-/** Programs that run the command which follows their own flags and `words`. */
-const LAUNCHERS: Record<string, { words?: RegExp; valued?: RegExp }> = {
-  env: { valued: /^(-[uC]|--(unset|chdir))$/ },
-  "cross-env": {},
-  time: { valued: /^-[fo]$/ },
-  nice: { valued: /^-n$/ },
-  nohup: {},
-  timeout: { words: /^[\d.]+[smhd]?$/, valued: /^(-[ks]|--(signal|kill-after))$/ },
-  "xvfb-run": { valued: /^-[ns]$/ },
-  npx: { valued: /^(-[pw]|--(package|workspace))$/ },
-  bunx: { valued: /^(-p|--package)$/ },
-  uvx: { valued: /^(-p|--(from|with|python))$/ },
-  uv: { words: /^run$/, valued: /^(-p|--(with|python|extra|group|package|project|directory))$/ },
-  poetry: { words: /^run$/, valued: /^-C$/ },
-  pipenv: { words: /^run$/ },
-  pdm: { words: /^run$/ },
-  coverage: { words: /^run$/ },
-  bundle: { words: /^exec$/ },
-};
-
-function programOf(word: string): string {
-  return word.slice(word.lastIndexOf("/") + 1).replace(/(?<=.)@.*/, "");
-}
-
 /** The words from the first one that is not a flag, a flag's value or an assignment. */
 function fromOperand(args: readonly string[], valued?: RegExp): readonly string[] {
-  let index = 0;
-  while (/^([-+]|\w+=)/.test(args[index] ?? "")) index += valued?.test(args[index] as string) ? 2 : 1;
-  return args.slice(index);
+  return args.slice(firstOperand(args, 0, valued));
 }
 
 function operandsOf(args: readonly string[], valued?: RegExp): string[] {
@@ -102,14 +77,16 @@ function weighPackageManager(manager: string, args: readonly string[], rules: Ru
 }
 
 function startsWith(words: readonly string[], [program = "", ...rest]: readonly string[]): boolean {
-  return programOf(words[0] ?? "") === programOf(program) && rest.every((word, index) => words[index + 1] === word);
+  return programName(words[0] ?? "") === programName(program) && rest.every((word, index) => words[index + 1] === word);
 }
 
 /** Whether one simple command should wait for a turn. In doubt it is light. */
 export function weigh(words: readonly string[], rules: Rules): Weight {
   const [first = "", ...args] = words;
   if (rules.light.some((rule) => startsWith(words, rule))) return "light";
-  const builtIn = args.some((word) => NEVER_HEAVY.test(word)) ? undefined : weighBuiltIn(programOf(first), args, rules);
+  const builtIn = args.some((word) => NEVER_HEAVY.test(word))
+    ? undefined
+    : weighBuiltIn(programName(first), args, rules);
   if (builtIn !== "light") return builtIn ?? "light";
   return rules.heavy.some((rule) => startsWith(words, rule)) ? "heavy" : "light";
 }
@@ -121,9 +98,7 @@ function weighBuiltIn(program: string, args: readonly string[], rules: Rules): W
     const module = fromOperand(args, /^-[WX]$/);
     return args[args.length - module.length - 1] === "-m" ? weigh(module, rules) : "light";
   }
-  const launcher = Object.hasOwn(LAUNCHERS, program) ? LAUNCHERS[program] : undefined;
-  if (!launcher) return "light";
-  const rest = fromOperand(args, launcher.valued);
-  if (!launcher.words) return weigh(rest, rules);
-  return launcher.words.test(rest[0] ?? "") ? weigh(fromOperand(rest.slice(1), launcher.valued), rules) : "light";
+  // xargs may run its command many times or never.
+  const launched = program === "xargs" ? undefined : behindLauncher([program, ...args]);
+  return launched === undefined ? "light" : weigh(args.slice(launched - 1), rules);
 }

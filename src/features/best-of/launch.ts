@@ -1,9 +1,9 @@
 import { existsSync } from "node:fs";
-import { parse } from "unbash";
 import { usageError } from "../../os/errors.ts";
-import { descendants } from "../../os/shell/words.ts";
+import { codeOf } from "../../os/shell/launchers.ts";
+import { parseLine } from "../../os/shell/words.ts";
 import { formatSize } from "../../os/units.ts";
-import { anchorPrograms, programPlaces, simpleCommands } from "../judge/caller-paths.ts";
+import { anchorPrograms, programPlaces } from "../judge/caller-paths.ts";
 
 /** An attempt's command: the words after `--`, or the shell line of an `--attempt`. */
 export type AttemptCommand = readonly string[] | string;
@@ -11,24 +11,19 @@ export type AttemptCommand = readonly string[] | string;
 const PLACEHOLDER = "{task}";
 /** Linux refuses one argument of 128 KB. */
 const LARGEST_ARGUMENT = 120 * 1024;
-const SHELL = /(^|\/)(ba|da|z|k)?sh$/;
-const QUOTING = ["SingleQuoted", "DoubleQuoted", "HereDocBody", "CommandExpansion"];
+const REFERENCES = { none: '"${drover_task}"', single: `'"\${drover_task}"'`, double: "${drover_task}" };
 
 /** Puts a reference to a variable where the task is to go, so that the shell never reads the task as code. */
 function referToTask(line: string): string {
-  const quotes = descendants(parse(line)).filter(({ type }) => QUOTING.includes(type));
-  const reference = (_: string, at: number): string => {
-    const around = quotes.findLast(({ pos, end }) => pos <= at && at < end)?.type;
-    if (around === "SingleQuoted") return `'"\${drover_task}"'`;
-    return around === "DoubleQuoted" || around === "HereDocBody" ? "${drover_task}" : '"${drover_task}"';
-  };
-  return `drover_task=$1; shift; ${line.replaceAll(PLACEHOLDER, reference)}`;
+  const { quotingAt } = parseLine(line);
+  return `drover_task=$1; shift; ${line.replaceAll(PLACEHOLDER, (_, at: number) => REFERENCES[quotingAt(at)])}`;
 }
 
+/** The shell may stand behind any program, such as `docker run IMAGE`, so every word is tried as the start. */
 function putsTaskInScript(words: readonly string[]): boolean {
-  return words.some((word, index) => {
-    const [shell = "", option = ""] = words.slice(Math.max(index - 2, 0), index);
-    return word.includes(PLACEHOLDER) && SHELL.test(shell) && /^-[a-z]*c$/.test(option);
+  return words.some((_, start) => {
+    const rest = words.slice(start);
+    return rest[codeOf(rest).line ?? -1]?.includes(PLACEHOLDER);
   });
 }
 
@@ -41,7 +36,9 @@ export function refuseUnfit(command: AttemptCommand, task: string): void {
     );
   }
   const commands =
-    typeof command === "string" ? simpleCommands(command).map((words) => words.map(({ value }) => value)) : [command];
+    typeof command === "string"
+      ? parseLine(command).commands.map(({ words }) => words.map(({ value }) => value))
+      : [command];
   if (commands.some(putsTaskInScript)) {
     throw usageError(
       "{task} stands inside a shell's script, which would run the task's text as code",
