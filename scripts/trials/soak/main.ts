@@ -98,6 +98,10 @@ try {
   for (const entry of [running, waiting, locks, claims].flat()) campaign.fault("still held", JSON.stringify(entry));
   turns.checkOrder();
   edits.checkParents();
+  // A fault ends the soak early, which may be before the first kill.
+  if (campaign.faults.length === 0 && !campaign.counts.kills) {
+    campaign.fault("no kill", "no call was killed, so recovery was not tried; give more --operations");
+  }
 
   console.log(`seed ${seed}, ${clients} clients, ${Math.round((performance.now() - began) / 1000)} s`);
   for (const [what, count] of Object.entries(campaign.counts).sort())
