@@ -11,16 +11,20 @@ jobs:
   test:
     uses: ./.github/workflows/test.yml
 
-  release:
+  build:
     needs: test
-    # Only a Mac can sign the macOS binaries; it cross-compiles the Linux ones.
-    runs-on: macos-15
-    timeout-minutes: 40
-    permissions:
-      contents: write
-      id-token: write
-      attestations: write
+    # Bun compiles to machine code only for the machine that it runs on, and only a Mac can sign for macOS.
+    strategy:
+      matrix:
+        include:
+          - { target: linux-x64, os: ubuntu-24.04 }
+          - { target: linux-arm64, os: ubuntu-24.04-arm }
+          - { target: darwin-x64, os: macos-15-intel }
+          - { target: darwin-arm64, os: macos-15 }
+    runs-on: ${{ matrix.os }}
+    timeout-minutes: 20
     env:
+      TARGET: ${{ matrix.target }}
       DROVER_SIGN_IDENTITY: ${{ vars.MACOS_SIGN_IDENTITY }}
     steps:
       - uses: actions/checkout@v5
@@ -30,7 +34,7 @@ jobs:
         run: test "$GITHUB_REF_NAME" = "v$(jq -r .version package.json)"
       - run: DROVER_SIGN_IDENTITY='' scripts/setup
       - name: Import the Developer ID certificate
-        if: vars.MACOS_SIGN_IDENTITY != ''
+        if: runner.os == 'macOS' && vars.MACOS_SIGN_IDENTITY != ''
         env:
           CERTIFICATE: ${{ secrets.MACOS_CERTIFICATE }}
           PASSWORD: ${{ secrets.MACOS_CERTIFICATE_PASSWORD }}
@@ -44,12 +48,34 @@ jobs:
           security set-key-partition-list -S apple-tool:,apple: -k "$PASSWORD" "$keychain" >/dev/null
           security list-keychains -d user -s "$keychain"
           rm "$RUNNER_TEMP/certificate.p12"
-      - run: node_modules/.bin/bun build.ts --all
-      - name: Check the signatures, and that a signed binary works
+      - run: node_modules/.bin/bun build.ts --archive
+      - name: Check that the archive is for this target, and that its binary works
         run: |
-          for archive in dist/release/*-darwin-*.tar.gz; do tar -xzf "$archive" -C "$RUNNER_TEMP"; done
-          codesign --verify --strict "$RUNNER_TEMP"/drover-*/drover
-          "$RUNNER_TEMP/drover-${GITHUB_REF_NAME#v}-darwin-arm64/drover" doctor
+          name=drover-${GITHUB_REF_NAME#v}-$TARGET
+          tar -xzf "dist/release/$name.tar.gz" -C "$RUNNER_TEMP"
+          if [ "$RUNNER_OS" = macOS ]; then codesign --verify --strict "$RUNNER_TEMP/$name/drover"; fi
+          "$RUNNER_TEMP/$name/drover" doctor
+      - uses: actions/upload-artifact@v4
+        with:
+          name: ${{ matrix.target }}
+          path: dist/release/*.tar.gz
+          if-no-files-found: error
+
+  publish:
+    needs: build
+    runs-on: ubuntu-24.04
+    timeout-minutes: 10
+    permissions:
+      contents: write
+      id-token: write
+      attestations: write
+    steps:
+      - uses: actions/download-artifact@v5
+        with:
+          path: dist/release
+          merge-multiple: true
+      - run: sha256sum -- *.tar.gz >SHA256SUMS
+        working-directory: dist/release
       - name: Sign the archives' provenance
         uses: actions/attest-build-provenance@v3
         with:
@@ -57,4 +83,5 @@ jobs:
       - name: Publish
         env:
           GH_TOKEN: ${{ github.token }}
+          GH_REPO: ${{ github.repository }}
         run: gh release create "$GITHUB_REF_NAME" --verify-tag --generate-notes dist/release/*

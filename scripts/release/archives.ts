@@ -4,12 +4,14 @@ import { version } from "../../package.json";
 import { compile, PROJECT, runIn } from "./compile.ts";
 
 /** Each target, with the package that holds Bun's runtime for it. */
-const RUNTIMES = {
+const RUNTIMES: Record<string, string> = {
   "linux-x64": "@oven/bun-linux-x64",
   "linux-arm64": "@oven/bun-linux-aarch64",
   "darwin-x64": "@oven/bun-darwin-x64",
   "darwin-arm64": "@oven/bun-darwin-aarch64",
 };
+export const ALL_TARGETS: string[] = Object.keys(RUNTIMES);
+export const NATIVE_TARGET: string = `${process.platform}-${process.arch}`;
 const BESIDE_THE_BINARY = ["README.md", "docs", "examples"];
 const OWNED_BY_ROOT =
   process.platform === "darwin"
@@ -17,29 +19,37 @@ const OWNED_BY_ROOT =
     : ["--owner=0", "--group=0"];
 
 /** Bytecode runs only on the Bun that made it, so the runtimes have this one's version. */
-function fetchRuntimes(folder: string): void {
-  const packages = Object.values(RUNTIMES).map((name) => `${name}@${Bun.version}`);
+function fetchRuntimes(targets: string[], folder: string): void {
+  if (targets.length === 0) return;
+  const packages = targets.map((target) => `${RUNTIMES[target]}@${Bun.version}`);
   writeFileSync(`${folder}/package.json`, "{}");
   runIn(folder, [process.execPath, "add", "--os=*", "--cpu=*", "--ignore-scripts", ...packages]);
 }
 
 /** Writes an archive for each target, and SHA256SUMS. */
-export function buildArchives(out: string): void {
+export function buildArchives(targets: string[], out: string): void {
   const scratch = mkdtempSync(`${tmpdir()}/drover-release-`);
   try {
-    fetchRuntimes(scratch);
+    fetchRuntimes(
+      targets.filter((target) => target !== NATIVE_TARGET),
+      scratch,
+    );
     rmSync(out, { recursive: true, force: true });
     mkdirSync(out, { recursive: true });
-    const sums = Object.entries(RUNTIMES).map(([target, runtime]) => {
+    const sums = targets.map((target) => {
       const name = `drover-${version}-${target}`;
       const [binary, archive] = [`${scratch}/${name}/drover`, `${out}/${name}.tar.gz`];
-      compile(binary, { target, runtime: `${scratch}/node_modules/${runtime}/bin/bun` });
+      const isNative = target === NATIVE_TARGET;
+      const runtime = `${scratch}/node_modules/${RUNTIMES[target]}/bin/bun`;
+      compile(binary, isNative ? { kind: "aot" } : { kind: "cross", target, runtime });
       for (const path of BESIDE_THE_BINARY.filter((path) => existsSync(`${PROJECT}/${path}`))) {
         cpSync(`${PROJECT}/${path}`, `${scratch}/${name}/${path}`, { recursive: true });
       }
       runIn(scratch, ["tar", ...OWNED_BY_ROOT, "-czf", archive, name]);
       const [unpacked, packed] = [binary, archive].map((path) => (statSync(path).size / 1e6).toFixed(1));
-      console.log(`${name}.tar.gz  ${packed} MB, with a binary of ${unpacked} MB`);
+      console.log(
+        `${name}.tar.gz  ${packed} MB, with a binary of ${unpacked} MB, as ${isNative ? "machine code" : "bytecode"}`,
+      );
       return `${Bun.CryptoHasher.hash("sha256", readFileSync(archive), "hex")}  ${name}.tar.gz\n`;
     });
     writeFileSync(`${out}/SHA256SUMS`, sums.join(""));

@@ -3,19 +3,30 @@ import { dirname, resolve } from "node:path";
 
 export const PROJECT = resolve(import.meta.dir, "../..");
 
-/** Bytecode with split chunks lets a hot command load only its own modules. */
-const COMPILE_FLAGS = [
+export const COMPILE_FLAGS: string[] = [
   "--compile",
-  "--bytecode",
   "--format=esm",
+  // Split chunks let a hot command load only its own modules.
   "--splitting",
   "--minify",
-  // Drops the parts of Bun that drover never calls, which is nearly half. --aot is smaller, but cannot cross-compile.
+  // Drops other locales, and the parts of Bun that drover never calls.
   "--trim-locales=en",
   "--no-compile-autoload-dotenv",
   "--no-compile-autoload-bunfig",
 ];
-const ENTRY_POINTS = ["src/main.ts", "src/memo/survey-worker.ts"];
+
+/** Machine code starts sooner, but Bun makes it only for the machine that it runs on. A cross build gets bytecode. */
+export type Build = { kind: "aot" | "bytecode" } | { kind: "cross"; target: string; runtime: string };
+
+function flagsFor(build: Build): string[] {
+  if (build.kind !== "cross") return [`--${build.kind}`];
+  return ["--bytecode", `--target=bun-${build.target}`, `--compile-executable-path=${build.runtime}`];
+}
+
+/** A worker can only start from a file that was compiled as an entry point. */
+function entryPoints(): string[] {
+  return ["src/main.ts", ...[...new Bun.Glob("src/**/*-worker.ts").scanSync({ cwd: PROJECT })].sort()];
+}
 
 export function runIn(cwd: string, argv: string[]): void {
   const result = Bun.spawnSync(argv, { cwd });
@@ -30,13 +41,19 @@ function sign(binary: string): void {
   runIn(PROJECT, ["/usr/bin/codesign", "--force", "--identifier", "drover", ...signer, binary]);
 }
 
-/** For this machine, or for another target with the given Bun runtime. */
-export function compile(outfile: string, cross?: { target: string; runtime: string }): void {
-  const flags = cross ? [`--target=bun-${cross.target}`, `--compile-executable-path=${cross.runtime}`] : [];
+export function compile(outfile: string, build: Build): void {
   mkdirSync(dirname(outfile), { recursive: true });
   // Renamed into place, so that a drover that is running, or about to, never sees half a file.
   const partial = `${outfile}.${process.pid}.partial`;
-  runIn(PROJECT, [process.execPath, "build", ...COMPILE_FLAGS, ...flags, ...ENTRY_POINTS, "--outfile", partial]);
-  if (process.platform === "darwin" && !cross?.target.startsWith("linux")) sign(partial);
+  runIn(PROJECT, [
+    process.execPath,
+    "build",
+    ...COMPILE_FLAGS,
+    ...flagsFor(build),
+    ...entryPoints(),
+    "--outfile",
+    partial,
+  ]);
+  if (process.platform === "darwin" && !(build.kind === "cross" && build.target.startsWith("linux"))) sign(partial);
   renameSync(partial, outfile);
 }

@@ -27,6 +27,7 @@ export function buildSabotaged(name: string, folder: string): string {
   const source = readFileSync(`${folder}/src/${file}`, "utf8");
   if (!source.includes(text)) throw new Error(`src/${file} no longer holds ${text}`);
   writeFileSync(`${folder}/src/${file}`, source.replace(text, broken));
-  run([process.execPath, "build.ts"], { cwd: folder, env: process.env });
+  // A planted fault need not pass the type check, which only the --aot build makes.
+  run([process.execPath, "build.ts"], { cwd: folder, env: { ...process.env, DROVER_BUILD: "bytecode" } });
   return `${folder}/dist/drover`;
 }
