@@ -1,4 +1,7 @@
-import { resolve } from "node:path";
+import { copyFileSync, mkdtempSync } from "node:fs";
+import { basename, resolve } from "node:path";
+import { COMPILE_FLAGS } from "../release/compile.ts";
+import { releasedBinary } from "../release-check/released.ts";
 
 export const PROJECT = resolve(import.meta.dir, "../..");
 export const DROVER = `${PROJECT}/dist/drover`;
@@ -45,9 +48,17 @@ export function run(argv: string[], options: RunOptions): string {
   return result.stdout.toString();
 }
 
+export function shuffled<T>(items: readonly T[]): T[] {
+  const drawn = items.map((item) => ({ item, lot: Math.random() }));
+  return drawn.sort((a, b) => a.lot - b.lot).map(({ item }) => item);
+}
+
 type Contender = (() => unknown) | { before?: () => unknown; run: () => unknown; after?: () => unknown };
 
-/** Median milliseconds of each contender. They take turns, so that noise falls on all alike; round 0 warms up. */
+/**
+ * Median milliseconds of each contender. Each round runs them all in a new random order, so that noise and the
+ * effect of the one before fall on all alike. Round 0 warms up.
+ */
 export async function race<Name extends string>(
   rounds: number,
   contenders: Record<Name, Contender>,
@@ -58,7 +69,7 @@ export async function race<Name extends string>(
     times: [] as number[],
   }));
   for (let round = 0; round <= rounds; round++) {
-    for (const { steps, times } of entries) {
+    for (const { steps, times } of shuffled(entries)) {
       await steps.before?.();
       const began = performance.now();
       await steps.run();
@@ -69,10 +80,38 @@ export async function race<Name extends string>(
   return Object.fromEntries(entries.map(({ name, times }) => [name, median(times)])) as Record<Name, number>;
 }
 
-/** Compiles an empty Bun program: the floor for any call of drover. */
-export function emptyProgram({ scratch, env }: Bench): string {
+/**
+ * Copies a program into the scratch folder, under the same name. A binary that was just copied starts milliseconds
+ * sooner than one that has lain idle, so every contender must be equally fresh.
+ */
+export function freshCopy({ scratch }: Bench, program: string): string {
+  const copy = `${mkdtempSync(`${scratch}/program-`)}/${basename(program)}`;
+  copyFileSync(program, copy);
+  return copy;
+}
+
+/** A fresh copy of a program on the PATH, if it is installed. */
+export function installedPeer(bench: Bench, name: string): string | undefined {
+  const program = Bun.which(name);
+  return program ? freshCopy(bench, program) : undefined;
+}
+
+/** A fresh copy of the released binary. It has its own state folders, since it refuses formats newer than itself. */
+export function releasedPeer(bench: Bench): { program: string; env: Record<string, string> } {
+  const home = mkdtempSync(`${bench.scratch}/released-`);
+  return {
+    program: freshCopy(bench, releasedBinary()),
+    env: { ...bench.env, GOVERN_DIR: `${home}/govern`, DROVER_HOME: `${home}/state` },
+  };
+}
+
+/** Compiles an empty Bun program as drover is compiled: the floor for any call of drover. */
+export function emptyProgram(bench: Bench): string {
+  const { scratch, env } = bench;
   Bun.spawnSync(["touch", "empty.ts"], { cwd: scratch });
-  const flags = ["--compile", "--bytecode", "--no-compile-autoload-dotenv", "--no-compile-autoload-bunfig"];
-  run([process.execPath, "build", ...flags, "empty.ts", "--outfile", "empty"], { cwd: scratch, env });
-  return `${scratch}/empty`;
+  run([process.execPath, "build", ...COMPILE_FLAGS, "--aot", "empty.ts", "--outfile", "built/empty"], {
+    cwd: scratch,
+    env,
+  });
+  return freshCopy(bench, `${scratch}/built/empty`);
 }

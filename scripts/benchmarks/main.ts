@@ -1,7 +1,8 @@
-import { mkdtempSync, realpathSync, rmSync } from "node:fs";
+import { cpSync, mkdtempSync, realpathSync, renameSync, rmSync } from "node:fs";
 import { cpus, tmpdir, totalmem } from "node:os";
 import { resolve } from "node:path";
 import { parseArgs } from "node:util";
+import { DROVER } from "./harness.ts";
 import { SUITES } from "./suites.ts";
 
 const { values, positionals } = parseArgs({
@@ -14,11 +15,19 @@ if (unknown) {
   process.exit(64);
 }
 
+/** Makes `DROVER` as fresh as its peers (see `freshCopy`). It keeps its time, which scripts/setup goes by. */
+function refreshDrover(): void {
+  const copy = `${DROVER}.${process.pid}.partial`;
+  cpSync(DROVER, copy, { preserveTimestamps: true });
+  renameSync(copy, DROVER);
+}
+
 console.log(`${cpus().length} cores (${cpus()[0]?.model}), ${Math.round(totalmem() / 2 ** 30)} GB, Bun ${Bun.version}`);
 for (const name of positionals.length > 0 ? positionals : Object.keys(SUITES)) {
   const scratch = realpathSync(mkdtempSync(`${tmpdir()}/drover-bench-`));
   console.log(`\n### ${name}\n\n| What | Measured | Result | Goal | |\n|---|---|---|---|---|`);
   try {
+    refreshDrover();
     await (await SUITES[name]()).default({
       scratch,
       env: { ...process.env, GOVERN_DIR: `${scratch}/govern`, DROVER_HOME: `${scratch}/state` },

@@ -1,8 +1,9 @@
 import { mkdirSync } from "node:fs";
-import { type Bench, DROVER, median, ms } from "./harness.ts";
+import { type Bench, DROVER, freshCopy, installedPeer, median, ms, releasedPeer, shuffled } from "./harness.ts";
 import { cpuMs, endAll, PUPPET, peakResidentMb, start } from "./holders.ts";
 
 const WAITERS = 3;
+const RELEASED_GATE = "the released binary's";
 /** Long enough for any contender to have started and queued, since only drover says when it has. */
 const ARRIVAL_GAP_MS = 350;
 
@@ -32,30 +33,37 @@ async function handOff(argv: string[], env: Record<string, string>): Promise<{ t
   return { times, inOrder: order.every((one, index) => one === all[index]) };
 }
 
-async function compareHandOffs({ scratch, oldScript, quick, report, skip }: Bench, env: Record<string, string>) {
+async function compareHandOffs(bench: Bench, env: Record<string, string>): Promise<void> {
+  const { scratch, oldScript, quick, report, skip } = bench;
   const shim = (program: string[], take: string, name: string) => {
     const govern = program.map((word) => Bun.$.escape(word)).join(" ");
     const script = `export GOVERN_OWNER_PID=$$; ${govern} ${take} >/dev/null; echo; read -r line; ${govern} unlock ${name}`;
     return ["sh", "-c", script];
   };
-  const old = oldScript && [process.execPath, oldScript];
+  const drover = freshCopy(bench, DROVER);
+  const released = releasedPeer(bench);
+  const old = oldScript && [freshCopy(bench, process.execPath), oldScript];
+  const [flock, sem] = [installedPeer(bench, "flock"), installedPeer(bench, "sem")];
   const contenders = Object.entries({
-    "`gate`": [DROVER, "gate", "--", ...PUPPET],
-    "`govern lock`": shim([DROVER, "govern"], "lock db 60", "db"),
+    "`gate`": [drover, "gate", "--", ...PUPPET],
+    [RELEASED_GATE]: [released.program, "gate", "--", ...PUPPET],
+    "`govern lock`": shim([drover, "govern"], "lock db 60", "db"),
     "the old slot": old && shim(old, "slot 60", "slot-1"),
     "the old lock": old && shim(old, "lock db 60", "db"),
-    "`flock`": Bun.which("flock") && ["flock", `${scratch}/file`, ...PUPPET],
-    "`sem --fg`": Bun.which("sem") && ["sem", "--will-cite", "--id", "bench", "--fg", "--tty", "-q", ...PUPPET],
+    "`flock`": flock && [flock, `${scratch}/file`, ...PUPPET],
+    "`sem --fg`": sem && [sem, "--will-cite", "--id", "bench", "--fg", "--tty", "-q", ...PUPPET],
   }).flatMap(([name, argv]) => (argv ? [{ name, argv, times: [] as number[], inOrder: 0 }] : []));
   const rounds = quick ? 1 : 6;
   for (let round = 0; round < rounds; round++) {
-    for (const contender of contenders) {
-      const { times, inOrder } = await handOff(contender.argv, env);
+    for (const contender of shuffled(contenders)) {
+      const { GOVERN_DIR, DROVER_HOME } = contender.name === RELEASED_GATE ? released.env : env;
+      const { times, inOrder } = await handOff(contender.argv, { ...env, GOVERN_DIR, DROVER_HOME });
       contender.times.push(...times);
       contender.inOrder += Number(inOrder);
     }
   }
   const pairs = [
+    ["`gate`", RELEASED_GATE, 2],
     ["`gate`", "the old slot", 25],
     ["`govern lock`", "the old lock", 25],
     ["`gate`", "`sem --fg`"],
