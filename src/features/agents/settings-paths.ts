@@ -2,11 +2,6 @@ import { folderVariable, homeFolder } from "../../config/variables.ts";
 import { exists } from "../../os/small-files.ts";
 import { workTreeRoot } from "../../os/work-tree.ts";
 
-export const SETTINGS_FLAGS = {
-  user: { kind: "switch", description: "Use your own settings, which hold for every project" },
-  "dry-run": { kind: "switch", description: "Print the settings as they would be, and change nothing" },
-} as const;
-
 export function userSettingsPath(): string {
   return `${folderVariable("CLAUDE_CONFIG_DIR") ?? `${homeFolder()}/.claude`}/settings.json`;
 }

@@ -14,10 +14,10 @@ export async function answerAgentEvent(event: HookEvent): Promise<Answer | undef
   // Not the owner of its claims, which may be the fleet script that started it, and outlives it.
   const agentPid = wholeVariable("CLAUDE_PID") ?? process.ppid;
   if (event.kind === "edit") {
-    const { answerEdit } = await import("../claimed-edit.ts");
+    const { answerEdit } = await import("./claimed-edit.ts");
     return answerEdit(governorSettings(say), event.cwd, event.path, [agentPid, claimOwnerPid()]);
   }
-  if (event.kind === "session-start") return (await import("../session.ts")).startSession(governorSettings(say));
-  if (event.kind === "session-end") (await import("../session.ts")).endSession(governorSettings(say), agentPid);
+  if (event.kind === "session-start") return (await import("./session.ts")).startSession(governorSettings(say));
+  if (event.kind === "session-end") (await import("./session.ts")).endSession(governorSettings(say), agentPid);
   return event.kind === "stop" && !event.continuing ? answerStop(event.cwd) : undefined;
 }

@@ -13,7 +13,7 @@ async function answerTo(event: HookEvent, rewrite: boolean): Promise<Answer | un
   if (project.fault) (await output()).say(project.fault);
   const added = project.heavy.map(([program = ""]) => program.slice(program.lastIndexOf("/") + 1));
   if (!mentionsProgram(event.command, added)) return undefined;
-  return (await import("./bash-event.ts")).answerBashEvent(event, project, rewrite);
+  return (await import("./gated-line.ts")).answerBashEvent(event, project, rewrite);
 }
 
 /** Answers the event on stdin. It always gives 0: drover's own trouble must never stop the agent. */

@@ -1,8 +1,8 @@
-import { allClaims, releaseClaims, sweepClaims } from "../../governor/claims/claims.ts";
-import type { Governor } from "../../governor/governor.ts";
-import { sweepLocks } from "../../governor/queue/release.ts";
-import { readStatus } from "../../governor/status.ts";
-import type { Answer } from "./events.ts";
+import { allClaims, releaseClaims, sweepClaims } from "../../../governor/claims/claims.ts";
+import type { Governor } from "../../../governor/governor.ts";
+import { sweepLocks } from "../../../governor/queue/release.ts";
+import { readStatus } from "../../../governor/status.ts";
+import type { Answer } from "../events.ts";
 
 const MOST_NAMED = 8;
 const LONGEST_NAME = 100;

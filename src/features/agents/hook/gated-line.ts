@@ -1,9 +1,12 @@
-import { shellQuote } from "../../os/shell/quote.ts";
-import { type Answer, denial } from "./events.ts";
-import { findSites, type Site } from "./sites.ts";
-import type { Rules } from "./weigh.ts";
+import { gateLimitMs, variable, wholeVariable } from "../../../config/variables.ts";
+import { shellQuote } from "../../../os/shell/quote.ts";
+import { type Answer, denial, type HookEvent } from "../events.ts";
+import { type ProjectRules, scriptsUseDaemon } from "../project-rules.ts";
+import { ownProgram } from "../settings-paths.ts";
+import { findSites, type Site } from "../sites.ts";
+import type { Rules } from "../weigh.ts";
 
-export interface GatingTerms {
+interface GatingTerms {
   rules: Rules;
   rewrite: boolean;
   /** This binary, and whether the agent's shell finds it as `drover`. */
@@ -56,7 +59,7 @@ function isPastLimits(line: string): boolean {
 }
 
 /** Denies or rewrites a line that has heavy commands. Only text is inserted, so all else in it stays as it was. */
-export function answerHeavyLine(line: string, input: Record<string, unknown>, terms: GatingTerms): Answer | undefined {
+function answerHeavyLine(line: string, input: Record<string, unknown>, terms: GatingTerms): Answer | undefined {
   if (isPastLimits(line)) return undefined;
   const { path, onPath } = terms.program;
   const program = onPath && !MAY_CHANGE_PATH.test(line) ? "drover" : shellQuote(path);
@@ -80,4 +83,20 @@ export function answerHeavyLine(line: string, input: Record<string, unknown>, te
   return denial(
     `${why} Run it again with a gate before each of these:\n\n${[...new Set(changes)].slice(0, 20).join("\n")}`,
   );
+}
+
+export function answerBashEvent(
+  { command, input }: HookEvent & { kind: "bash" },
+  project: ProjectRules,
+  rewrite: boolean,
+): Answer | undefined {
+  if (variable("GOVERN_DISABLE") === "1") return undefined;
+  const defaultMs = wholeVariable("BASH_DEFAULT_TIMEOUT_MS") || 120_000;
+  return answerHeavyLine(command, input, {
+    rules: { ...project, scriptsUseDaemon: scriptsUseDaemon(project.root) },
+    rewrite,
+    program: ownProgram(),
+    toolTimeout: { defaultMs, longestMs: Math.max(wholeVariable("BASH_MAX_TIMEOUT_MS") || 600_000, defaultMs) },
+    gateTimeoutMs: gateLimitMs("GOVERN_GATE_TIMEOUT"),
+  });
 }
