@@ -1,5 +1,8 @@
 import type { Command } from "./cli/command.ts";
 
+const claimCommands = () => import("./features/claims/commands.ts");
+const hookCommands = () => import("./features/agents/hook/commands.ts");
+
 /** Every command, in the order of help. A name of two words is a subcommand. Each loads only when called. */
 export const COMMANDS: Record<string, () => Promise<{ default: Command }>> = {
   // Keep the machine standing
@@ -7,14 +10,14 @@ export const COMMANDS: Record<string, () => Promise<{ default: Command }>> = {
   "run-bounded": () => import("./features/gate/run-bounded.ts"),
   status: () => import("./features/status/status.ts"),
   log: () => import("./features/status/log.ts"),
-  "claim-take": () => import("./features/claims/take.ts"),
-  "claim-owner": () => import("./features/claims/owner.ts"),
-  "claim-renew": () => import("./features/claims/renew.ts"),
-  "claim-release": () => import("./features/claims/release.ts"),
-  "claim-release-all": () => import("./features/claims/release-all.ts"),
-  "claim-list": () => import("./features/claims/list.ts"),
-  "claim-sweep": () => import("./features/claims/sweep.ts"),
-  "claim-pids": () => import("./features/claims/pids.ts"),
+  "claim-take": async () => ({ default: (await claimCommands()).take }),
+  "claim-owner": async () => ({ default: (await claimCommands()).owner }),
+  "claim-renew": async () => ({ default: (await claimCommands()).renew }),
+  "claim-release": async () => ({ default: (await claimCommands()).release }),
+  "claim-release-all": async () => ({ default: (await claimCommands()).releaseAll }),
+  "claim-list": async () => ({ default: (await claimCommands()).list }),
+  "claim-sweep": async () => ({ default: (await claimCommands()).sweep }),
+  "claim-pids": async () => ({ default: (await claimCommands()).pids }),
   govern: () => import("./compat/govern/command.ts"),
   "shell-init": () => import("./compat/shell-init/command.ts"),
 
@@ -48,9 +51,9 @@ export const COMMANDS: Record<string, () => Promise<{ default: Command }>> = {
   "best-of": () => import("./features/best-of/command.ts"),
 
   // Fit in
-  hook: () => import("./features/agents/hook/definition.ts"),
-  "hook install": () => import("./features/agents/hook/install.ts"),
-  "hook uninstall": () => import("./features/agents/hook/uninstall.ts"),
+  hook: async () => ({ default: (await hookCommands()).hook }),
+  "hook install": async () => ({ default: (await hookCommands()).install }),
+  "hook uninstall": async () => ({ default: (await hookCommands()).uninstall }),
   doctor: () => import("./features/doctor/command.ts"),
   completions: () => import("./features/help/completions/command.ts"),
 };
