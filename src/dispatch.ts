@@ -20,6 +20,6 @@ export async function dispatch(args: readonly string[]): Promise<number> {
     throw new DroverError(error.kind, error.message, `see drover ${name} --help`);
   }
   // Noted now, before the command opens any descriptor of its own.
-  if (command.wraps) (await import("./process/inheritance.ts")).inheritance();
+  if (command.wraps) (await import("./process/interrupt.ts")).inheritance();
   return command.run(request);
 }

@@ -8,6 +8,8 @@ const SYSTEM_HINTS: Record<string, string> = {
   SQLITE_FULL: "the disk is full; free some space and try again",
   EACCES: "check the permissions of that path, or allow it in your sandbox",
   EPERM: "check the permissions of that path, or allow it in your sandbox",
+  EMFILE: "too many files are open; raise ulimit -n",
+  EAGAIN: "there may be too many processes; see ulimit -u",
   EROFS: "that file system is read-only",
 };
 

@@ -1,5 +1,7 @@
 import type { Alarm } from "../os/alarm.ts";
 import type { ProcessInfo } from "../os/platform/process-info.ts";
+import { ignores, SIGNAL_NUMBERS } from "../os/platform/signals.ts";
+import { inheritance } from "./interrupt.ts";
 import type { Tree } from "./tree.ts";
 
 const LONGEST_POLL_MS = 50;
@@ -35,6 +37,14 @@ export async function endTree(
   let members = tree.scan(true);
   const told = new Set(members.map(({ pid }) => pid));
   tree.signalAll(alreadySignalled ? members.filter((member) => !alreadySignalled(member)) : members, signal);
+  // A background job inherits INT and QUIT as ignored. It gets TERM as well, or it would sit out the whole grace.
+  const number = SIGNAL_NUMBERS[signal];
+  if (inheritance().ignoredSignals.includes(number)) {
+    tree.signalEach(
+      members.filter(({ pid }) => ignores(pid, number)),
+      "SIGTERM",
+    );
+  }
   tree.signalAll(members, "SIGCONT");
   let leaderKilled = false;
   for (let pollMs = 1; members.length > 0; pollMs = Math.min(2 * pollMs, LONGEST_POLL_MS)) {
@@ -59,7 +69,7 @@ export async function endTree(
 }
 
 interface EndingOptions {
-  signal: NodeJS.Signals;
+  signal: keyof typeof SIGNAL_NUMBERS;
   graceMs: number;
   /** Rung when the leader exits. */
   alarm: Alarm;

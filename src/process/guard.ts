@@ -2,6 +2,7 @@ import { close, makePipe, writeAll } from "../os/platform/descriptors.ts";
 import { inspect } from "../os/platform/processes.ts";
 import { reap } from "../os/platform/signals.ts";
 import type { TreeIdentity } from "./membership.ts";
+import { Tree } from "./tree.ts";
 
 /**
  * Each line lists the trees that are running. The pipe ends only if drover dies, and then a new drover ends those
@@ -87,4 +88,27 @@ export function parseGuardedTree(word: string): TreeIdentity {
   const [mark, start = "0", target] = word.split(":");
   const id = Number(target) || 0;
   return { mark: mark || undefined, leader: { pid: Math.abs(id), start }, ownsSession: id < 0 };
+}
+
+const FREEZE_ROUNDS = 20;
+
+/** Run by the guard once drover has been killed. Returns when the trees are gone. */
+export async function endTrees(words: readonly string[]): Promise<number> {
+  const trees = words.map((word) => new Tree(parseGuardedTree(word)));
+  for (const tree of trees) {
+    // Nobody adopts orphans now, so the tree is stopped first: a parent killed early would hide a new child.
+    const stopped = new Set<number>();
+    for (let round = 0; round < FREEZE_ROUNDS; round++) {
+      const running = tree.scan(true).filter(({ pid }) => !stopped.has(pid));
+      if (running.length === 0) break;
+      tree.signalEach(running, "SIGSTOP");
+      for (const { pid } of running) stopped.add(pid);
+    }
+  }
+  for (;;) {
+    const left = trees.map((tree) => ({ tree, members: tree.scan(true) })).filter(({ members }) => members.length > 0);
+    if (left.length === 0) return 0;
+    for (const { tree, members } of left) tree.signalEach(members, "SIGKILL");
+    await Bun.sleep(5);
+  }
 }

@@ -1,6 +1,7 @@
 import { errorCode, failure, usageError } from "../os/errors.ts";
+import { descriptorLimit } from "../os/platform/descriptors.ts";
 import { exists } from "../os/small-files.ts";
-import { inheritance } from "./inheritance.ts";
+import { inheritance } from "./interrupt.ts";
 import type { RunSpec } from "./run.ts";
 
 export type LaunchFailure = "not-found" | "not-executable";
@@ -17,9 +18,18 @@ export function findProgram({ argv: [program = ""], cwd = ".", env }: RunSpec): 
   return program !== "" && paths.some((candidate) => exists(from(candidate))) ? "not-executable" : "not-found";
 }
 
-function stdioWith(standard: readonly unknown[], descriptors: readonly number[]): Stdio {
+function stdioWith(standard: readonly unknown[], inherited: readonly number[]): Stdio {
+  // Bun first copies each descriptor to a number above them all, so one near or past `ulimit -n` cannot be handed on.
+  const descriptors = inherited.filter((fd) => fd + inherited.length < descriptorLimit());
   const length = Math.max(2, ...descriptors) + 1;
   return Array.from({ length }, (_, fd) => standard[fd] ?? (descriptors.includes(fd) ? fd : "ignore")) as Stdio;
+}
+
+/** dash drops variables whose names it could not use, such as those of bash's exported functions. */
+function restoringOddNames(argv: readonly string[], env: Record<string, string | undefined>): readonly string[] {
+  const odd = Object.keys(env).filter((name) => !/^[A-Za-z_]\w*$/.test(name) && env[name] !== undefined);
+  if (odd.length === 0 || argv[0]?.includes("=")) return argv;
+  return ["/usr/bin/env", "--", ...odd.map((name) => `${name}=${env[name]}`), ...argv];
 }
 
 /** Starts the command as a shell would have, making up for what Bun.spawn changes. */
@@ -37,8 +47,8 @@ export function launch(spec: RunSpec, standard: readonly unknown[], detached: bo
   // Bun passes its own environment byte for byte, but alters a value that is not UTF-8 in one that it is given.
   const envSurvives = !env || !Object.values(env).some((value) => value?.includes("\ufffd"));
   const throughShell = (): Bun.Subprocess => {
-    const traps = ignoredSignals.map((name) => `trap '' ${name.slice(3)}; `).join("");
-    const shell = ["/bin/sh", "-c", `${traps}exec "$@"`, "sh", ...spec.argv];
+    const trap = ignoredSignals.length > 0 ? `trap '' ${ignoredSignals.join(" ")}; ` : "";
+    const shell = ["/bin/sh", "-c", `${trap}exec "$@"`, "sh", ...restoringOddNames(spec.argv, env ?? process.env)];
     if (envSurvives) return Bun.spawn(shell, { ...options, env });
     const unset = changes.flatMap(([name, value]) => (value === null ? ["-u", name] : []));
     const set = changes.flatMap(([name, value]) => (value === null ? [] : [`${name}=${value}`]));

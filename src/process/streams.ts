@@ -12,6 +12,16 @@ const PIPE_CAPACITY = 1 << 20;
 const LONGEST_NAP_MS = 50;
 const LONGEST_BURST_MS = 5;
 
+/** A kept daemon would die of its next write to a pipe with no reader, so a `cat` reads on for as long as it writes. */
+function discardRest(fd: number): void {
+  Bun.spawn(["/bin/sh", "-c", "command -p cat"], {
+    stdio: [fd, "ignore", "ignore"],
+    cwd: "/",
+    env: {},
+    detached: true,
+  }).unref();
+}
+
 /** A command's three standard streams. */
 export class Streams {
   readonly stdio: [Stream, Stream, Stream];
@@ -19,6 +29,7 @@ export class Streams {
   private readonly files = new Map<string, number>();
   private readonly pumps: { alarm: Alarm; failure: Promise<{ error: unknown } | undefined> }[] = [];
   private ended = false;
+  private keepsStrays = false;
 
   constructor({ stdin = "inherit", stdout = "inherit", stderr = "inherit" }: RunSpec) {
     const input = typeof stdin === "string" ? stdin : this.handOver(open(stdin.file, OPEN.read));
@@ -31,8 +42,9 @@ export class Streams {
   }
 
   /** Delivers what was written so far, and does not wait for a stray that still holds a pipe. */
-  async drain(): Promise<void> {
+  async drain(keepsStrays: boolean): Promise<void> {
     this.ended = true;
+    this.keepsStrays = keepsStrays;
     for (const { alarm } of this.pumps) alarm.ring();
     const failure = (await Promise.all(this.pumps.map((pump) => pump.failure))).find(Boolean);
     if (failure) throw failure.error;
@@ -53,25 +65,28 @@ export class Streams {
     // A real pipe: Bun's own is a socket, on which `>/dev/stdout` fails, and it buffers without limit.
     const { readFd, writeFd } = makePipe();
     const alarm = new Alarm();
-    const pumped = this.pump(readFd, output, alarm).finally(() => close(readFd));
+    const pumped = this.pump(readFd, output, alarm)
+      .then((hasWriters) => hasWriters && this.keepsStrays && discardRest(readFd))
+      .finally(() => close(readFd));
     this.pumps.push({ alarm, failure: pumped.then(() => undefined).catch((error: unknown) => ({ error })) });
     return this.handOver(writeFd);
   }
 
-  private async pump(fd: number, sink: Sink, alarm: Alarm): Promise<void> {
+  /** Gives whether something still has the pipe open for writing. */
+  private async pump(fd: number, sink: Sink, alarm: Alarm): Promise<boolean> {
     const chunk = new Uint8Array(CHUNK_BYTES);
     let napMs = 1;
     let burstEnd = 0;
     for (let afterEnd = 0; afterEnd <= PIPE_CAPACITY; ) {
       // A writer in full flow refills the pipe sooner than a timer could fire.
       if (!isReady(fd, "readable", napMs === 0 && !this.ended ? 1 : 0)) {
-        if (this.ended) return;
+        if (this.ended) break;
         napMs = Math.min(2 * napMs + 1, LONGEST_NAP_MS);
         await alarm.sleep(napMs);
         continue;
       }
       const count = readSome(fd, chunk);
-      if (count === 0) return;
+      if (count === 0) return false;
       if (this.ended) afterEnd += count;
       await sink(chunk.subarray(0, count));
       napMs = 0;
@@ -80,5 +95,6 @@ export class Streams {
         burstEnd = performance.now() + LONGEST_BURST_MS;
       }
     }
+    return true;
   }
 }

@@ -5,8 +5,7 @@ import { inspect, residentBytes } from "../os/platform/processes.ts";
 import { MB } from "../os/units.ts";
 import { endTree, findStrays } from "./ending.ts";
 import { ensureGuard, ensureWitness, groupWasSignalled, guardedTrees, isCompanion, tellGuard } from "./guard.ts";
-import { inheritance } from "./inheritance.ts";
-import { interruptOf } from "./interrupt.ts";
+import { forwardSignals, inheritance, interruptOf } from "./interrupt.ts";
 import { launch } from "./launch.ts";
 import type { TreeIdentity } from "./membership.ts";
 import type { Ending, RunResult, RunSpec } from "./run.ts";
@@ -20,14 +19,26 @@ const SAMPLING_SHARE = { usual: 0.003, underLimit: 0.02 };
 /** The kernel's own peak for a child starts at drover's size, so only a larger one is the command's. */
 const KERNEL_PEAK_FLOOR = 64 * MB;
 const WITNESS_DELAY_MS = 25;
+const EXIT_NOTICE_MS = 500;
 const FIXED_CODES = { "timed-out": 124, "out-of-memory": 137, cancelled: 143, "not-executable": 126, "not-found": 127 };
 
 type Cause = "timed-out" | "out-of-memory" | "aborted";
 
-/** Decides on an adopted child without the tree's mark, such as a daemon that a nested drover kept. */
-function isOurOrphan(identity: TreeIdentity, orphan: ProcessInfo, mark: string | undefined): boolean {
+/** A command of this drover was allowed to leave processes behind. */
+let keptStrays = false;
+
+/**
+ * Decides on an adopted child without the tree's mark, such as a daemon that a nested drover kept. Nothing tells which
+ * tree it came from, so it is this one's only if it cannot be another's.
+ */
+function isOurOrphan(
+  identity: TreeIdentity,
+  orphan: ProcessInfo,
+  mark: string | undefined,
+  keepStrays = false,
+): boolean {
   // Where nothing is adopted, every other child is one that drover started for itself, such as git.
-  if (!CAN_ADOPT || isCompanion(orphan.pid) || guardedTrees().size > 1) return false;
+  if (!CAN_ADOPT || isCompanion(orphan.pid) || guardedTrees().size > 1 || (keptStrays && !keepStrays)) return false;
   // drover's own mark is on its git calls, and on children of a shell that drover replaced by exec.
   return identity.mark
     ? mark !== undefined && mark !== markOf(process.pid)
@@ -49,7 +60,11 @@ async function watch(
     if (spec.signal?.aborted) return { cause: "aborted", peakBytes };
     if (hasExited()) return { peakBytes };
     const now = performance.now();
-    if (now >= deadline) return { cause: "timed-out", peakBytes };
+    if (now >= deadline) {
+      // If drover was stopped, the command may have ended in time, and Bun has yet to hear of it.
+      if ((inspect(tree.identity.leader.pid)?.state ?? "zombie") === "zombie") await alarm.sleep(EXIT_NOTICE_MS);
+      return hasExited() ? { peakBytes } : { cause: "timed-out", peakBytes };
+    }
     peakBytes = Math.max(
       peakBytes,
       tree.scan().reduce((sum, { pid }) => sum + residentBytes(pid), 0),
@@ -70,7 +85,7 @@ function fixedResult(ending: Ending & keyof typeof FIXED_CODES): Pick<RunResult,
 }
 
 async function follow(spec: RunSpec, child: Bun.Subprocess, identity: TreeIdentity): Promise<Omit<RunResult, "ranMs">> {
-  const tree = new Tree(identity, (orphan, mark) => isOurOrphan(identity, orphan, mark));
+  const tree = new Tree(identity, (orphan, mark) => isOurOrphan(identity, orphan, mark, spec.keepStrays));
   const alarm = new Alarm();
   const began = performance.now();
   let exitCode: number | undefined;
@@ -118,6 +133,8 @@ export async function supervise(spec: RunSpec): Promise<RunResult> {
   const streams = new Streams(spec);
   try {
     adoptOrphans();
+    keptStrays ||= spec.keepStrays ?? false;
+    if (spec.transparent) forwardSignals((signal) => new Tree(identity).signalEach([identity.leader], signal));
     const guard = ensureGuard();
     spec.onKeeper?.(guard);
     if (!ownsSession) ensureWitness();
@@ -137,6 +154,6 @@ export async function supervise(spec: RunSpec): Promise<RunResult> {
   } finally {
     tellGuard(identity, false);
     streams.closeChildEnds();
-    await streams.drain();
+    await streams.drain(spec.keepStrays ?? false);
   }
 }

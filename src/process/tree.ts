@@ -45,7 +45,7 @@ export class Tree {
   }
 
   /** Signals each of these, if its pid still means the same process. */
-  signalEach(members: readonly ProcessInfo[], signal: NodeJS.Signals): void {
+  signalEach(members: readonly Pick<ProcessInfo, "pid" | "start">[], signal: NodeJS.Signals): void {
     for (const { pid, start } of members) {
       if (inspect(pid)?.start === start && !send(pid, signal)) this.unreachable.add(pid);
     }

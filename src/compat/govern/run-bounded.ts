@@ -2,7 +2,7 @@ import { EXIT } from "../../cli/exit-codes.ts";
 import { plain, writeError } from "../../cli/output.ts";
 import { readValue } from "../../cli/values.ts";
 import { executeWrapped, reportOutcome } from "../../cli/wrapper.ts";
-import { SIGNAL_NUMBERS } from "../../process/interrupt.ts";
+import { SIGNAL_NUMBERS } from "../../os/platform/signals.ts";
 
 export async function runBounded([bound, ...words]: string[]): Promise<number> {
   const argv = words[0] === "--" ? words.slice(1) : words;

@@ -13,6 +13,7 @@ const rareLibc = lazyLibc({
   poll: { args: ["ptr", "u32", "i32"], returns: "i32" },
   pipe: { args: ["ptr"], returns: "i32" },
   fcntl: { args: ["i32", "i32"], returns: "i32" },
+  getdtablesize: { returns: "i32" },
   isatty: { args: ["i32"], returns: "i32" },
 });
 
@@ -72,6 +73,11 @@ export function makePipe(): { readFd: number; writeFd: number } {
 /** On macOS fsync leaves data in the drive's cache, where writes may change order. Not every file system can do more. */
 export function flushDriveCache(fd: number): void {
   if (IS_MAC) rareLibc().fcntl(fd, F_FULLFSYNC);
+}
+
+/** `ulimit -n`. */
+export function descriptorLimit(): number {
+  return rareLibc().getdtablesize();
 }
 
 export function isTerminal(fd: number): boolean {

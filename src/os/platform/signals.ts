@@ -1,8 +1,10 @@
 import { errorCode } from "../errors.ts";
-import { lazyLibc } from "./libc.ts";
+import { IS_MAC, lazyLibc } from "./libc.ts";
+import { readProcFile } from "./linux-processes.ts";
 
 const libc = lazyLibc({
   sigaction: { args: ["i32", "ptr", "ptr"], returns: "i32" },
+  pthread_sigmask: { args: ["i32", "ptr", "ptr"], returns: "i32" },
   _exit: { args: ["i32"] },
   waitpid: { args: ["i32", "ptr", "i32"], returns: "i32" },
 });
@@ -12,14 +14,42 @@ const WNOHANG = 1;
 // Larger than `struct sigaction` on either system. On both it starts with the handler, and zeros mean the default.
 const SIGACTION_WORDS = 32;
 
-export function isIgnored(signal: number): boolean {
+const SIG_SETMASK = IS_MAC ? 3 : 2;
+const LAST_SIGNAL = IS_MAC ? 31 : 64;
+
+export const SIGNAL_NUMBERS = { SIGHUP: 1, SIGINT: 2, SIGQUIT: 3, SIGKILL: 9, SIGTERM: 15 } as const;
+const SIGCHLD = IS_MAC ? 20 : 17;
+/** Bun ignores PIPE and XFSZ before drover starts, so what the caller had set for them is lost. */
+const IGNORED_BY_BUN = [13, 25];
+
+function setDefault(signal: number): void {
+  libc().sigaction(signal, new BigUint64Array(SIGACTION_WORDS), null);
+}
+
+/** Gives the signals that the caller had set to be ignored, and undoes what would keep drover from doing its job. */
+export function takeOverSignals(): number[] {
   const action = new BigUint64Array(SIGACTION_WORDS);
-  return libc().sigaction(signal, null, action) === 0 && action[0] === SIG_IGN;
+  // A blocked TERM would never reach the command, which would lose its grace.
+  libc().pthread_sigmask(SIG_SETMASK, action, null);
+  const ignored: number[] = [];
+  for (let signal = 1; signal <= LAST_SIGNAL; signal++) {
+    const isIgnored = libc().sigaction(signal, null, action) === 0 && action[0] === SIG_IGN;
+    if (isIgnored && !IGNORED_BY_BUN.includes(signal)) ignored.push(signal);
+  }
+  // While CHLD is ignored, the kernel throws away the exit codes of children.
+  if (ignored.includes(SIGCHLD)) setDefault(SIGCHLD);
+  return ignored.filter((signal) => signal !== SIGCHLD);
+}
+
+/** Whether a process ignores a signal. False where the system does not tell. */
+export function ignores(pid: number, signal: number): boolean {
+  const mask = IS_MAC ? undefined : /^SigIgn:\s*(\w+)/m.exec(readProcFile(`${pid}/status`))?.[1];
+  return mask !== undefined && ((BigInt(`0x${mask}`) >> BigInt(signal - 1)) & 1n) === 1n;
 }
 
 /** Ends this process by the signal itself, which a calling shell tells apart from an exit code. */
 export function dieBy(signal: number): void {
-  libc().sigaction(signal, new BigUint64Array(SIGACTION_WORDS), null);
+  setDefault(signal);
   process.kill(process.pid, signal);
 }
 
