@@ -33,7 +33,8 @@ const PLAIN_WORDS = /^[\w./@+-]+( [\w./@+=:,-]+)*$/;
 
 /** The checks that were typed as `--check CMD`. Each is named by its line. */
 export function typedChecks(lines: readonly string[], timeoutMs?: number): Check[] {
-  if (lines.some((line) => line.trim() === "")) throw usageError("--check is empty, so it could never fail");
+  if (lines.some((line) => line.trim() === ""))
+    throw usageError("--check needs a command, and an empty one could never fail");
   return [...new Set(lines)].map((run) => ({
     name: run,
     run,

@@ -84,7 +84,7 @@ class Helper {
 
   constructor() {
     const compiled = import.meta.url.includes("/$bunfs/");
-    this.worker = new Worker(compiled ? "./memo/survey-worker.ts" : new URL("./survey-worker.ts", import.meta.url));
+    this.worker = new Worker(compiled ? "./memo/survey-worker.ts" : new URL("../survey-worker.ts", import.meta.url));
     this.worker.addEventListener("message", () => this.note(this.unanswered - 1));
     for (const event of ["error", "close"]) this.worker.addEventListener(event, () => this.stop());
   }
