@@ -5,13 +5,13 @@ import { readEnvelope } from "../../src/features/multi-run/formats/envelope.ts";
 import { readHar } from "../../src/features/multi-run/formats/har.ts";
 import { readJunit } from "../../src/features/multi-run/formats/junit.ts";
 import { identity } from "../../src/features/multi-run/formats/report.ts";
+import { routeOf } from "../../src/features/multi-run/formats/route.ts";
 import { readSarif } from "../../src/features/multi-run/formats/sarif.ts";
 import { readTap } from "../../src/features/multi-run/formats/tap.ts";
 import { fold, OUTCOMES } from "../../src/features/multi-run/outcome.ts";
 import { diffPersonas } from "../../src/features/multi-run/persona-diff.ts";
 import { UnreadableReport } from "../../src/features/multi-run/record.ts";
 import { makeResult } from "../../src/features/multi-run/result.ts";
-import { routeOf } from "../../src/features/multi-run/route.ts";
 import { vote } from "../../src/features/multi-run/vote.ts";
 import { fixture } from "./support.ts";
 

@@ -8,7 +8,7 @@ import { unwrapAgentOutput } from "../judge/panel/agent-output.ts";
 import { type AttemptCommand, attemptArgv } from "./launch.ts";
 import type { Ended } from "./state.ts";
 
-export interface Plan {
+export interface AttemptPlan {
   task: string;
   attempts: readonly { name: string; command: AttemptCommand }[];
   timeoutMs: number;
@@ -32,7 +32,7 @@ async function tailOf(path: string): Promise<string> {
 
 /** Runs an attempt's command, with no slot. It has not `ended` if the signal stopped it. */
 export async function runAttempt(
-  plan: Plan,
+  plan: AttemptPlan,
   index: number,
   replica: Replica,
   signal: AbortSignal,

@@ -6,10 +6,10 @@ import { type Contest, judge } from "../judge/judge.ts";
 import { saveCandidates } from "../judge/report/files.ts";
 import type { JudgeResult } from "../judge/result.ts";
 import { NO_USAGE, type Usage } from "../judge/usage.ts";
-import { attemptFile, type Plan } from "./attempts.ts";
+import { type AttemptPlan, attemptFile } from "./attempts.ts";
 import { raiseField, replicaOf } from "./field.ts";
 import { dropAttempt, dropUnwanted, type JoinRecord, joinWinner, restoreReplica } from "./finish.ts";
-import type { Run } from "./run.ts";
+import type { BestOfRun } from "./run.ts";
 import type { AttemptState, RunState } from "./state.ts";
 
 export interface AttemptResult extends Usage {
@@ -38,10 +38,9 @@ export interface Choices extends Pick<Contest, "rule" | "panel" | "onCompare"> {
   keep: boolean;
 }
 
-export async function newState(repo: Repository, { attempts }: Plan, key: string): Promise<RunState> {
+export async function newState(repo: Repository, { attempts }: AttemptPlan, key: string): Promise<RunState> {
   const id = crypto.randomUUID().slice(0, 8);
   return {
-    schemaVersion: 1,
     key,
     startedAt: Date.now(),
     root: repo.here.root,
@@ -52,7 +51,7 @@ export async function newState(repo: Repository, { attempts }: Plan, key: string
   };
 }
 
-async function decide(run: Run, choices: Choices): Promise<JudgeResult> {
+async function decide(run: BestOfRun, choices: Choices): Promise<JudgeResult> {
   const rest = new AbortController();
   const examiner = run.newExaminer(AbortSignal.any([run.signal, rest.signal]));
   const candidates = await raiseField(run, examiner, rest, choices.firstPass);
@@ -61,7 +60,7 @@ async function decide(run: Run, choices: Choices): Promise<JudgeResult> {
   return choices.firstPass && result.winner ? { ...result, reason: "the first to pass" } : result;
 }
 
-function attemptResult(run: Run, attempt: AttemptState, index: number): AttemptResult {
+function attemptResult(run: BestOfRun, attempt: AttemptState, index: number): AttemptResult {
   const { name, replica, savedRef = null, ranMs = null, ended } = attempt;
   return {
     name,
@@ -77,7 +76,7 @@ function attemptResult(run: Run, attempt: AttemptState, index: number): AttemptR
 }
 
 /** Fork, attempt, judge, join, clean up. Each step goes on from whatever `run.state` says is done. */
-export async function bestOf(run: Run, choices: Choices): Promise<BestOfResult> {
+export async function bestOf(run: BestOfRun, choices: Choices): Promise<BestOfResult> {
   const { state } = run;
   state.finished = false;
   run.record("planned");

@@ -1,8 +1,9 @@
-import { startProgress } from "../../cli/board.ts";
+import { Board } from "../../cli/board.ts";
 import { defineCommand } from "../../cli/command.ts";
 import { EXIT } from "../../cli/exit-codes.ts";
 import { plain, say } from "../../cli/output.ts";
 import { openResultFolder } from "../../cli/result-folder.ts";
+import { unlessInterrupted } from "../../cli/resume.ts";
 import { resultsFolder } from "../../config/variables.ts";
 import { usageError } from "../../os/errors.ts";
 import { plural } from "../../os/units.ts";
@@ -16,25 +17,21 @@ import {
   taskOf,
   workbenchOf,
 } from "../judge/contest-flags.ts";
-import { OUTCOME_CODES, printCeiling, printContest, unlessInterrupted } from "../judge/contest-output.ts";
 import { Examiner } from "../judge/examiner.ts";
 import { Panel } from "../judge/panel/panel.ts";
 import { namedCommands, refuseRepeatedNames, troubleTeller } from "../judge/panel-flags.ts";
 import { forgetResult, saveResult } from "../judge/report/files.ts";
+import { OUTCOME_CODES, printCeiling, printContest } from "../judge/report/text.ts";
 import { formatCost, totalUsage } from "../judge/usage.ts";
 import { openHere } from "../replica/repository.ts";
-import type { Plan } from "./attempts.ts";
+import type { AttemptPlan } from "./attempts.ts";
 import { bestOf, newState } from "./best-of.ts";
-import { AttemptBoard } from "./board.ts";
 import { refuseUnfit } from "./launch.ts";
-import { refuseOutAmongWork } from "./out-folder.ts";
-import { bestOfSections } from "./report/page.ts";
-import { aftermath, joinCommand } from "./report/text.ts";
-import { earlierRun, findRun, runKey } from "./resume.ts";
-import type { Run } from "./run.ts";
-import { saveState } from "./state.ts";
+import { aftermath, bestOfSections, joinCommand, showStage } from "./report.ts";
+import type { BestOfRun } from "./run.ts";
+import { earlierRun, findRun, refuseOutAmongWork, runKey, saveState } from "./state.ts";
 
-function attemptsOf(count: number | undefined, command: string[], named: readonly string[]): Plan["attempts"] {
+function attemptsOf(count: number | undefined, command: string[], named: readonly string[]): AttemptPlan["attempts"] {
   const forms = "write best-of N ... -- CMD, or one --attempt NAME=CMD for each attempt";
   if (named.length === 0) {
     if (count === undefined) throw usageError("the number of attempts is missing", forms);
@@ -93,8 +90,8 @@ export default defineCommand({
       const out = flags.out ?? (flags.resume ? findRun(resultsFolder(), repo.here.root, key) : undefined);
       const folder = openResultFolder("best-of", out, resultsFolder()).path;
       const earlier = earlierRun(folder, key, flags.resume);
-      const progress = startProgress();
-      const panel = new Panel({ ...settings, onReply: troubleTeller(progress) }, folder);
+      const board = new Board("ATTEMPT");
+      const panel = new Panel({ ...settings, onReply: troubleTeller(board) }, folder);
       const callerFolder = process.cwd();
       const plan = { task, attempts, folder, callerFolder, timeoutMs: flags["attempt-timeout"] };
       const state = earlier ?? (await newState(repo, plan, key));
@@ -105,29 +102,29 @@ export default defineCommand({
       }
       forgetResult(folder);
 
-      const board = new AttemptBoard(progress, state.attempts);
+      for (const attempt of state.attempts) showStage(board, attempt, attempt.ended ? "checking" : "forking");
       const examining = {
         repo,
         checks,
         callerFolder,
         outFolder: folder,
         jobs: flags.jobs,
-        note: progress.note,
+        note: board.note,
       };
-      const run: Run = {
+      const run: BestOfRun = {
         plan,
         state,
         signal,
         bench: workbenchOf(flags, repo, checks.changes),
-        onStage: board.onStage,
-        note: progress.note,
+        onStage: (attempt, stage, detail) => showStage(board, attempt, stage, detail),
+        note: board.note,
         newExaminer: (until) => new Examiner({ ...examining, signal: until }),
         record(step) {
           saveState(folder, state);
           repo.reached(step);
         },
       };
-      const onCompare = (survivors: number): void => progress.note(`comparing ${survivors} candidates`);
+      const onCompare = (survivors: number): void => board.note(`comparing ${survivors} candidates`);
       const choices = { rule: flags.rule, panel, onCompare, firstPass, join: flags.join, keep: flags.keep };
       const outcome = await bestOf(run, choices).finally(board.close);
 

@@ -11,16 +11,16 @@ import { changeCandidate, replicaCandidate } from "../judge/change-candidates.ts
 import type { Examiner } from "../judge/examiner.ts";
 import { describeNotPassed } from "../judge/judge.ts";
 import { attemptFile, runAttempt } from "./attempts.ts";
-import type { Run } from "./run.ts";
+import type { BestOfRun } from "./run.ts";
 import type { AttemptState } from "./state.ts";
 
-export function replicaOf({ bench }: Run, attempt: AttemptState): Replica | undefined {
+export function replicaOf({ bench }: BestOfRun, attempt: AttemptState): Replica | undefined {
   const replica = readReplica(bench.repo, attempt.replica);
   return replica?.phase === "ready" && existsSync(replica.path) ? replica : undefined;
 }
 
 /** A clean replica for an attempt that has yet to run to its end. What an interrupted one had done is saved first. */
-export async function freshReplica(run: Run, index: number): Promise<Replica> {
+export async function freshReplica(run: BestOfRun, index: number): Promise<Replica> {
   const { repo, copy, setup } = run.bench;
   const attempt = run.state.attempts[index] as AttemptState;
   if (readReplica(repo, attempt.replica)) {
@@ -37,7 +37,7 @@ export async function freshReplica(run: Run, index: number): Promise<Replica> {
 }
 
 /** All or none, so that a broken --setup costs no agent's time. */
-async function forkAll(run: Run, indexes: readonly number[]): Promise<Replica[]> {
+async function forkAll(run: BestOfRun, indexes: readonly number[]): Promise<Replica[]> {
   const forks = indexes.map((index) => freshReplica(run, index));
   try {
     return await allFinished(forks);
@@ -47,7 +47,7 @@ async function forkAll(run: Run, indexes: readonly number[]): Promise<Replica[]>
   }
 }
 
-async function candidateOf(run: Run, attempt: AttemptState): Promise<Candidate> {
+async function candidateOf(run: BestOfRun, attempt: AttemptState): Promise<Candidate> {
   const identity = { name: attempt.name, kind: "replica" } as const;
   const replica = replicaOf(run, attempt);
   const { work } = attempt;
@@ -70,7 +70,7 @@ async function candidateOf(run: Run, attempt: AttemptState): Promise<Candidate> 
  * aborts `rest`, which ends the other attempts and their checks.
  */
 export async function raiseField(
-  run: Run,
+  run: BestOfRun,
   examiner: Examiner,
   rest: AbortController,
   firstPass: boolean,
@@ -81,21 +81,22 @@ export async function raiseField(
   const why = "another attempt passed first";
 
   const assess = async (index: number): Promise<void> => {
-    run.onStage(index, "checking");
-    const candidate = await candidateOf(run, state.attempts[index] as AttemptState);
+    const attempt = state.attempts[index] as AttemptState;
+    run.onStage(attempt, "checking");
+    const candidate = await candidateOf(run, attempt);
     const failed = candidate.out?.why ?? describeNotPassed(await examiner.examine(candidate));
     const isLate = signal.aborted && !candidate.out;
     field[index] = isLate ? { ...candidate, out: { status: "overtaken", why } } : candidate;
-    if (!run.signal.aborted) run.onStage(index, isLate || failed ? "out" : "passed", isLate ? why : failed);
+    if (!run.signal.aborted) run.onStage(attempt, isLate || failed ? "out" : "passed", isLate ? why : failed);
     if (firstPass && !failed) rest.abort();
   };
   const attemptThenAssess = async (index: number, replica: Replica): Promise<void> => {
     const attempt = state.attempts[index] as AttemptState;
-    run.onStage(index, "running");
+    run.onStage(attempt, "running");
     Object.assign(attempt, await runAttempt(plan, index, replica, signal));
     if (attempt.ended) run.record("attempt-ended");
     if (attempt.ended && !signal.aborted) await assess(index);
-    else if (!run.signal.aborted) run.onStage(index, "out", why);
+    else if (!run.signal.aborted) run.onStage(attempt, "out", why);
   };
   /** One part's failure ends the others, and is thrown once they are gone. */
   const together = (parts: Promise<unknown>[]): Promise<unknown> => {

@@ -5,11 +5,11 @@ import { type JoinResult, join } from "../../replicas/join.ts";
 import { allFinished, run as git } from "../../workspace/git/git.ts";
 import { type Replica, readReplica, workTreeOf } from "../../workspace/records.ts";
 import { Refusal } from "../../workspace/refusal.ts";
-import type { Work } from "../judge/candidate.ts";
+import type { Submission } from "../judge/candidate.ts";
 import { notPassed } from "../judge/judge.ts";
 import type { JudgeResult } from "../judge/result.ts";
 import { freshReplica, replicaOf } from "./field.ts";
-import type { Run } from "./run.ts";
+import type { BestOfRun } from "./run.ts";
 import type { AttemptState } from "./state.ts";
 
 export interface JoinRecord extends Omit<JoinResult, "status"> {
@@ -19,18 +19,18 @@ export interface JoinRecord extends Omit<JoinResult, "status"> {
 }
 
 /** A resumed run with other checks may choose an attempt whose replica an earlier one dropped. */
-export async function restoreReplica(run: Run, winner: AttemptState): Promise<void> {
+export async function restoreReplica(run: BestOfRun, winner: AttemptState): Promise<void> {
   if (replicaOf(run, winner)) return;
   const replica = await freshReplica(run, run.state.attempts.indexOf(winner));
-  await git(workTreeOf(run.bench.repo, replica), ["read-tree", "-u", "--reset", (winner.work as Work).commit]);
+  await git(workTreeOf(run.bench.repo, replica), ["read-tree", "-u", "--reset", (winner.work as Submission).commit]);
 }
 
 /**
  * Joins the checked commit. `asItIs` takes the replica's files now instead: since an earlier run, the user may have
  * settled a conflict in it or changed the checks. Any tree that this run has not checked is checked first.
  */
-export async function joinWinner(run: Run, winner: AttemptState, asItIs: boolean): Promise<JoinRecord> {
-  const { commit, tree } = winner.work as Work;
+export async function joinWinner(run: BestOfRun, winner: AttemptState, asItIs: boolean): Promise<JoinRecord> {
+  const { commit, tree } = winner.work as Submission;
   let checks: CheckResult[] = [];
   const check = async (trial: Replica): Promise<boolean> => {
     checks = await run.newExaminer(run.signal).examineMerged(trial);
@@ -56,7 +56,7 @@ function isWanted({ outcome, winner, candidates }: JudgeResult, name: string, jo
   return outcome === "winner" ? name === winner && !joined : status === "survived";
 }
 
-export async function dropAttempt(run: Run, attempt: AttemptState): Promise<void> {
+export async function dropAttempt(run: BestOfRun, attempt: AttemptState): Promise<void> {
   if (!readReplica(run.bench.repo, attempt.replica)) return;
   try {
     attempt.savedRef = (await drop(run.bench.repo, attempt.replica, { force: true })).savedRef;
@@ -67,7 +67,7 @@ export async function dropAttempt(run: Run, attempt: AttemptState): Promise<void
   }
 }
 
-export async function dropUnwanted(run: Run, decision: JudgeResult): Promise<void> {
+export async function dropUnwanted(run: BestOfRun, decision: JudgeResult): Promise<void> {
   const unwanted = run.state.attempts.filter(({ name }) => !isWanted(decision, name, run.state.joined));
   await allFinished(unwanted.map((attempt) => dropAttempt(run, attempt)));
 }

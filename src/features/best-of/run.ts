@@ -1,13 +1,13 @@
 import type { Workbench } from "../judge/change-candidates.ts";
 import type { Examiner } from "../judge/examiner.ts";
-import type { Plan } from "./attempts.ts";
-import type { RunState } from "./state.ts";
+import type { AttemptPlan } from "./attempts.ts";
+import type { AttemptState, RunState } from "./state.ts";
 
 export type Stage = "forking" | "running" | "checking" | "passed" | "out";
 
 /** One best-of under way. */
-export interface Run {
-  plan: Plan;
+export interface BestOfRun {
+  plan: AttemptPlan;
   bench: Workbench;
   state: RunState;
   /** Writes `state`, and marks a step that a crash could follow. */
@@ -15,6 +15,6 @@ export interface Run {
   /** An examiner whose checks also end with this signal. */
   newExaminer(signal: AbortSignal): Examiner;
   signal: AbortSignal;
-  onStage(index: number, stage: Stage, detail?: string): void;
+  onStage(attempt: AttemptState, stage: Stage, detail?: string): void;
   note(message: string): void;
 }

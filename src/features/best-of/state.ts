@@ -1,9 +1,16 @@
-import { usageError } from "../../os/errors.ts";
+import { realpathSync } from "node:fs";
+import { stateToResume } from "../../cli/resume.ts";
+import { unlessMissing, usageError } from "../../os/errors.ts";
 import { writeAtomic } from "../../os/files.ts";
-import { readStored } from "../../os/stored.ts";
-import type { Work } from "../judge/candidate.ts";
+import { listNames } from "../../os/platform/listing.ts";
+import { shellQuote } from "../../os/shell/quote.ts";
+import { optional, readStored, type ShapeOf } from "../../os/stored.ts";
+import { attempt } from "../../workspace/git/git.ts";
+import type { Repository } from "../../workspace/git/repository.ts";
+import type { Submission } from "../judge/candidate.ts";
 import type { JudgeResult } from "../judge/result.ts";
 import type { Usage } from "../judge/usage.ts";
+import type { AttemptPlan } from "./attempts.ts";
 
 export interface Ended {
   exitCode: number;
@@ -21,13 +28,12 @@ export interface AttemptState {
   /** Set once the command has ended by itself or by its deadline. Such an attempt never runs again. */
   ended?: Ended;
   /** Its files as last seen, which stand for it once the replica is dropped. */
-  work?: Work;
+  work?: Submission;
   savedRef?: string;
 }
 
 /** All that `--resume` needs. It holds no command and no task, only their hash. */
 export interface RunState {
-  schemaVersion: 1;
   key: string;
   startedAt: number;
   /** The parent's folder. */
@@ -43,30 +49,74 @@ export interface RunState {
 
 const SCHEMA_VERSION = 1;
 
-export function stateFile(folder: string): string {
-  return `${folder}/best-of.state.json`;
-}
+const STATE_FILE = "best-of.state.json";
+const STATE: ShapeOf<RunState> = {
+  key: "string",
+  root: "string",
+  base: "string",
+  attempts: [{ name: "string", replica: "string", ended: optional({ exitCode: "number", usage: "object" }) }],
+  decision: optional({ candidates: ["object"], pairs: ["object"] }),
+};
 
 export function saveState(folder: string, state: RunState): void {
-  writeAtomic(stateFile(folder), `${JSON.stringify(state)}\n`);
+  writeAtomic(`${folder}/${STATE_FILE}`, `${JSON.stringify({ schemaVersion: SCHEMA_VERSION, ...state })}\n`);
 }
 
-function isState(value: Partial<RunState>): value is RunState {
-  const { key, root, base, attempts } = value;
-  const isNamed = (attempt: AttemptState): boolean =>
-    typeof attempt?.name === "string" && typeof attempt.replica === "string";
-  return (
-    [key, root, base].every((text) => typeof text === "string") && Array.isArray(attempts) && attempts.every(isNamed)
+/** Two commands with the same key make the same attempts. Checks and judges may differ. */
+export function runKey(root: string, { task, attempts }: Pick<AttemptPlan, "task" | "attempts">): string {
+  return Bun.CryptoHasher.hash("sha256", JSON.stringify([root, task, attempts]), "hex");
+}
+
+function readIfSound(folder: string): RunState | undefined {
+  try {
+    const state = readStored(`${folder}/${STATE_FILE}`, SCHEMA_VERSION, STATE);
+    return typeof state === "object" ? state : undefined;
+  } catch {
+    // A folder that cannot be read, or a newer drover's, must not keep this one from being found.
+    return undefined;
+  }
+}
+
+/** The folder of the latest run with this key, among those that were given no --out. */
+export function findRun(resultsFolder: string, root: string, key: string): string | undefined {
+  const runs = listNames(resultsFolder, "best-of-")
+    .map((name) => `${resultsFolder}/${name}`)
+    .flatMap((folder) => {
+      const state = readIfSound(folder);
+      return state?.root === root ? [{ folder, state }] : [];
+    })
+    .sort((one, other) => other.state.startedAt - one.state.startedAt);
+  const same = runs.find(({ state }) => state.key === key);
+  const other = runs.find(({ state }) => !state.finished);
+  if (same || !other) return same?.folder;
+  throw usageError(
+    `the unfinished run in ${other.folder} has another task or other attempts`,
+    "repeat its command exactly, or leave out --resume to start a new run",
   );
 }
 
-export function readState(folder: string): RunState | undefined {
-  const path = stateFile(folder);
-  const stored = readStored(path, SCHEMA_VERSION) as Partial<RunState> | "missing" | "damaged";
-  if (stored === "missing") return undefined;
-  if (stored !== "damaged" && isState(stored)) return stored;
+/** The run to go on with, if any. Refuses to write over one that is unfinished. */
+export function earlierRun(folder: string, key: string, resume: boolean): RunState | undefined {
+  return stateToResume(folder, resume, {
+    file: STATE_FILE,
+    version: SCHEMA_VERSION,
+    shape: STATE,
+    atStake: ({ finished }) => (finished ? undefined : "holds an unfinished run"),
+    difference: (state) =>
+      state.key === key
+        ? undefined
+        : `has another task, other attempts or another work tree (it ran in ${shellQuote(state.root)})`,
+  });
+}
+
+/** Logs among the user's files would get into the snapshot, and would keep the parent from ever standing still. */
+export async function refuseOutAmongWork({ here }: Repository, out: string): Promise<void> {
+  const folder = unlessMissing(() => realpathSync(out));
+  // A new or empty result folder gets an ignore file of its own.
+  if (!folder || !`${folder}/`.startsWith(`${here.root}/`) || listNames(folder).length === 0) return;
+  if ((await attempt(here, ["check-ignore", "--quiet", `${folder}/${STATE_FILE}`])).exitCode !== 1) return;
   throw usageError(
-    `${path} is damaged`,
-    "start again with another --out; drover replica list shows the attempts' work",
+    `--out ${out} is among your files, and git does not ignore it`,
+    "give a new folder, or ignore this one",
   );
 }

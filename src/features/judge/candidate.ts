@@ -1,7 +1,7 @@
 import type { Exhibit } from "./panel/prompt.ts";
 
 /** A change to the repository, and how to prepare a tree for its checks. */
-export interface Work {
+export interface Submission {
   base: string;
   commit: string;
   tree: string;
@@ -19,7 +19,7 @@ export interface Candidate extends Exhibit {
   hash: string;
   /** An answer's file name, which a check may need for its ending. */
   fileName?: string;
-  work?: Work;
+  work?: Submission;
   changedFiles?: number;
   out?: { status: Dismissal; why: string };
 }

@@ -1,16 +1,19 @@
+import { basename } from "node:path";
 import { toText } from "../../os/byte-paths.ts";
 import { DroverError } from "../../os/errors.ts";
+import { limitTo } from "../../os/limit.ts";
 import { MB } from "../../os/units.ts";
 import { fork } from "../../replicas/fork.ts";
 import { currentWork, patchBetween } from "../../replicas/inspect.ts";
-import { discard } from "../../replicas/remove.ts";
+import { discard, sweepLeftOvers } from "../../replicas/remove.ts";
 import type { Change } from "../../workspace/git/changes.ts";
-import { attempt, withSettings } from "../../workspace/git/git.ts";
+import { allFinished, attempt, withSettings } from "../../workspace/git/git.ts";
 import type { Repository } from "../../workspace/git/repository.ts";
 import { unresolvedPaths } from "../../workspace/merge/unresolved.ts";
 import { type Replica, workTreeOf } from "../../workspace/records.ts";
 import { Refusal } from "../../workspace/refusal.ts";
-import { type Candidate, dismissed, type Work } from "./candidate.ts";
+import { snapshot } from "../../workspace/snapshot/snapshot.ts";
+import { type Candidate, dismissed, type Submission, textCandidate } from "./candidate.ts";
 import { type TouchedFile, tamperingNotes } from "./tampering.ts";
 
 export const LARGEST_CANDIDATE = 16 * MB;
@@ -28,7 +31,7 @@ function touched({ path, before, after }: Change): TouchedFile {
   return { path: toText(path), how: !before ? "adds" : after ? "edits" : "deletes" };
 }
 
-async function boundedDiff(repo: Repository, { base, commit }: Work): Promise<Buffer> {
+async function boundedDiff(repo: Repository, { base, commit }: Submission): Promise<Buffer> {
   const chunks: Buffer[] = [];
   let size = 0;
   const onStdout = (chunk: Uint8Array): void => {
@@ -44,7 +47,7 @@ async function boundedDiff(repo: Repository, { base, commit }: Work): Promise<Bu
 export async function changeCandidate(
   bench: Workbench,
   { name, kind }: Pick<Candidate, "name" | "kind">,
-  work: Work,
+  work: Submission,
   changes: readonly Change[],
 ): Promise<Candidate> {
   if (changes.length === 0) return dismissed(name, kind, "empty", "it changes nothing");
@@ -107,4 +110,33 @@ export async function patchCandidate(
   } finally {
     await discard(repo, trial);
   }
+}
+
+export interface NamedFile {
+  name: string;
+  path: string;
+  content: Uint8Array;
+}
+
+export interface Sources {
+  answers: NamedFile[];
+  patches: NamedFile[];
+  replicas: Replica[];
+}
+
+/** `bench` is needed only for patches and replicas. */
+export async function gather(sources: Sources, bench: Workbench | undefined, jobs: number): Promise<Candidate[]> {
+  const { patches, replicas } = sources;
+  const answers = sources.answers.map(({ name, path, content }) => textCandidate(name, basename(path), content));
+  if (!bench) return answers;
+  await sweepLeftOvers(bench.repo);
+  const base = patches.length > 0 ? (await snapshot(bench.repo)).commit : "";
+  const inTurn = limitTo(jobs);
+  const changes = await allFinished([
+    ...patches.map(({ name, content }) => inTurn(() => patchCandidate(bench, name, content, base))),
+    ...replicas.map((replica) =>
+      inTurn(() => replicaCandidate(bench, { name: replica.name, kind: "replica" }, replica)),
+    ),
+  ]);
+  return [...answers, ...changes];
 }

@@ -1,6 +1,7 @@
-import { startProgress } from "../../cli/board.ts";
+import { Board } from "../../cli/board.ts";
 import { defineCommand } from "../../cli/command.ts";
 import { openResultFolder } from "../../cli/result-folder.ts";
+import { unlessInterrupted } from "../../cli/resume.ts";
 import { resultsFolder } from "../../config/variables.ts";
 import { usageError } from "../../os/errors.ts";
 import { readInput } from "../../os/files.ts";
@@ -8,7 +9,7 @@ import { shellQuote } from "../../os/shell/quote.ts";
 import { watchInterrupts } from "../../process/interrupt.ts";
 import { findReplica } from "../../workspace/records.ts";
 import { openHere } from "../replica/repository.ts";
-import { LARGEST_CANDIDATE } from "./change-candidates.ts";
+import { gather, LARGEST_CANDIDATE, type NamedFile } from "./change-candidates.ts";
 import {
   CONTEST_FLAGS,
   checksOf,
@@ -18,13 +19,12 @@ import {
   taskOf,
   workbenchOf,
 } from "./contest-flags.ts";
-import { describeChecks, OUTCOME_CODES, printCeiling, printContest, unlessInterrupted } from "./contest-output.ts";
 import { Examiner } from "./examiner.ts";
-import { gather, type NamedFile } from "./gather.ts";
 import { judge } from "./judge.ts";
 import { Panel } from "./panel/panel.ts";
 import { refuseRepeatedNames, splitNamed, troubleTeller } from "./panel-flags.ts";
 import { forgetResult, saveCandidates, saveResult } from "./report/files.ts";
+import { describeChecks, OUTCOME_CODES, printCeiling, printContest } from "./report/text.ts";
 
 function namedFiles(flag: string, what: string, texts: readonly string[]): NamedFile[] {
   return texts.map((text) => {
@@ -63,8 +63,8 @@ export default defineCommand({
     if (flags["dry-run"]) return printCeiling(flags, count);
 
     const folder = openResultFolder("judge", flags.out, resultsFolder()).path;
-    const progress = startProgress();
-    const panel = new Panel({ ...settings, onReply: troubleTeller(progress) }, folder);
+    const board = new Board();
+    const panel = new Panel({ ...settings, onReply: troubleTeller(board) }, folder);
     const examiner = new Examiner({
       repo,
       checks,
@@ -72,10 +72,10 @@ export default defineCommand({
       outFolder: folder,
       callerFolder: process.cwd(),
       jobs: flags.jobs,
-      note: progress.note,
-      onExamined: (subject, results) => progress.note(describeChecks(subject, results)),
+      note: board.note,
+      onExamined: (subject, results) => board.note(describeChecks(subject, results)),
     });
-    const onCompare = (survivors: number): void => progress.note(`comparing ${survivors} candidates`);
+    const onCompare = (survivors: number): void => board.note(`comparing ${survivors} candidates`);
     return unlessInterrupted(signal, `run the same command with --out ${shellQuote(folder)}`, async () => {
       forgetResult(folder);
       const bench = repo && workbenchOf(flags, repo, checks.changes);

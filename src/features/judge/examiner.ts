@@ -9,7 +9,7 @@ import { discard } from "../../replicas/remove.ts";
 import { allFinished } from "../../workspace/git/git.ts";
 import type { Repository } from "../../workspace/git/repository.ts";
 import type { Replica } from "../../workspace/records.ts";
-import type { Candidate, Work } from "./candidate.ts";
+import type { Candidate, Submission } from "./candidate.ts";
 import type { BaseChecks } from "./result.ts";
 
 export interface ExaminerSettings {
@@ -52,7 +52,7 @@ export class Examiner {
   }
 
   /** Nothing differs from a base, so there every check runs, whatever its when-changed. */
-  examineBase(work: Omit<Work, "commit" | "tree">): Promise<CheckResult[]> {
+  examineBase(work: Omit<Submission, "commit" | "tree">): Promise<CheckResult[]> {
     const checks = this.settings.checks.changes.map((check) => ({ ...check, whenChanged: undefined }));
     return this.once(work.base, "the base", checks, (folder) =>
       this.inTree({ ...work, commit: work.base }, checks, folder),
@@ -103,7 +103,11 @@ export class Examiner {
     return runChecks(callerFolder, checks.text, { ...this.control, logFolder, env: { DROVER_CANDIDATE: copy } });
   }
 
-  private async inTree(work: Omit<Work, "tree">, checks: readonly Check[], folder: string): Promise<CheckResult[]> {
+  private async inTree(
+    work: Omit<Submission, "tree">,
+    checks: readonly Check[],
+    folder: string,
+  ): Promise<CheckResult[]> {
     const repo = { ...(this.settings.repo as Repository), signal: this.settings.signal };
     const setupLog = `${folder}/setup.txt`;
     const { commit: from, copy, setup } = work;

@@ -19,7 +19,7 @@ export interface Contest {
   onCompare?: (survivors: number) => void;
 }
 
-type Entry = Sifted & { hash: string; checks: CheckResult[] };
+type Contender = Sifted & { hash: string; checks: CheckResult[] };
 
 /** The checks that put a candidate out. */
 export function notPassed(checks: readonly CheckResult[]): CheckResult[] {
@@ -43,7 +43,7 @@ export function candidateFile({ hash, kind, content }: Candidate): string | null
   return `candidates/${hash.slice(0, 12)}-${Bun.hash.crc32(content).toString(16)}.${kind === "text" ? "txt" : "diff"}`;
 }
 
-function recordPair(match: Match<Entry, PlayedPair>, judgeNames: readonly string[]): PairRecord {
+function recordPair(match: Match<Contender, PlayedPair>, judgeNames: readonly string[]): PairRecord {
   const { round, played, tieBreak } = match;
   const names = { a: match.a.candidate.name, b: match.b.candidate.name };
   const vote = ({ judge, order, reading, reason, reused }: Ballot): Vote => ({
@@ -68,7 +68,7 @@ function hasFlipped({ ballots }: PlayedPair, judge: number): boolean {
   return new Set(readings.filter(isReadable)).size > 1;
 }
 
-function standingOf(entry: Entry, winner: Entry | undefined): Pick<CandidateResult, "status" | "why"> {
+function standingOf(entry: Contender, winner: Contender | undefined): Pick<CandidateResult, "status" | "why"> {
   if (entry.candidate.out) return entry.candidate.out;
   if (notPassed(entry.checks).length > 0) return { status: "failed-check", why: describeNotPassed(entry.checks) };
   if (entry.sameAs) return { status: "duplicate", why: `the same as ${entry.sameAs.name}` };
@@ -91,7 +91,7 @@ function reasonFor(
   return isKnockout(survivors) ? "the final was level" : "no candidate won more pairs than every other";
 }
 
-async function compare(survivors: Entry[], contest: Contest): Promise<Tournament<Entry, PlayedPair>> {
+async function compare(survivors: Contender[], contest: Contest): Promise<Tournament<Contender, PlayedPair>> {
   const { task, rule, panel } = contest;
   if (survivors.length > 1) {
     if (panel.settings.judges.length === 0) return { matches: [], winner: undefined };
@@ -107,7 +107,7 @@ async function compare(survivors: Entry[], contest: Contest): Promise<Tournament
 export async function judge(candidates: readonly Candidate[], contest: Contest): Promise<JudgeResult> {
   const { panel, examiner, rule } = contest;
   const { signal, judges } = panel.settings;
-  const examine = async (sifted: Sifted): Promise<Entry> => {
+  const examine = async (sifted: Sifted): Promise<Contender> => {
     const { candidate, sameAs } = sifted;
     return {
       ...sifted,

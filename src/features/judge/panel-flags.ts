@@ -1,4 +1,4 @@
-import type { Progress } from "../../cli/board.ts";
+import type { Board } from "../../cli/board.ts";
 import type { Values } from "../../cli/command.ts";
 import { usageError } from "../../os/errors.ts";
 import { readText } from "../../os/files.ts";
@@ -50,15 +50,14 @@ export function namedCommands(flag: string, texts: readonly string[]): NamedComm
 }
 
 /** Says each judge's first error and first unreadable reply as they come, so that a broken judge is seen early. */
-export function troubleTeller(progress: Progress): (judge: string, reply: Reply) => void {
+export function troubleTeller(board: Board): (judge: string, reply: Reply) => void {
   const told = new Set<string>();
   return (judge, { reading, reason }) => {
     if ((reading !== "error" && reading !== "unreadable") || told.has(`${reading} ${judge}`)) return;
     told.add(`${reading} ${judge}`);
     const words = reason.replace(/\s+/g, " ");
-    if (reading === "error") progress.note(`judge ${judge} failed: ${words.slice(0, QUOTED_ERROR)}`);
-    else
-      progress.note(`judge ${judge} gave no verdict: ${words ? `"${words.slice(-QUOTED_ERROR)}"` : "an empty reply"}`);
+    if (reading === "error") board.note(`judge ${judge} failed: ${words.slice(0, QUOTED_ERROR)}`);
+    else board.note(`judge ${judge} gave no verdict: ${words ? `"${words.slice(-QUOTED_ERROR)}"` : "an empty reply"}`);
   };
 }
 

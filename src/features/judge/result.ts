@@ -3,12 +3,12 @@ import type { Candidate, Dismissal } from "./candidate.ts";
 import type { JudgeTally, PanelUsage } from "./panel/panel.ts";
 import type { Rule } from "./rules.ts";
 
-export type Status = "winner" | "survived" | "duplicate" | "failed-check" | Dismissal;
+export type Standing = "winner" | "survived" | "duplicate" | "failed-check" | Dismissal;
 
 export interface CandidateResult {
   name: string;
   kind: Candidate["kind"];
-  status: Status;
+  status: Standing;
   why: string | null;
   /** How many candidates were identical to it, itself included. */
   count: number;

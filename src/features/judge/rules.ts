@@ -16,7 +16,7 @@ export interface Call {
 /** `level`: readable verdicts favour neither side. `unanswered`: errors or unreadable replies left it open. */
 export type PairResult = "a" | "b" | "level" | "unanswered";
 
-export type Step = { result: PairResult } | { ask: Call[] };
+export type RuleStep = { result: PairResult } | { ask: Call[] };
 
 /** A call's reading in terms of the pair's sides, or undefined while it has not been made. */
 export type Known = (call: Call) => Reading | undefined;
@@ -38,7 +38,7 @@ export function isReadable(reading: Reading | undefined): boolean {
   return reading === "a" || reading === "b" || reading === "tie";
 }
 
-function poolStep(judges: number, known: Known): Step {
+function poolStep(judges: number, known: Known): RuleStep {
   const calls = Array.from({ length: judges }, (_, judge) => callsOf(judge)).flat();
   const readings = calls.map(known);
   const open = calls.filter((_, index) => readings[index] === undefined);
@@ -52,7 +52,7 @@ function poolStep(judges: number, known: Known): Step {
   return { ask: open.slice(0, Math.max(shortOfQuorum, toOutrun)) };
 }
 
-function cascadeStep(judges: number, known: Known): Step {
+function cascadeStep(judges: number, known: Known): RuleStep {
   let result: PairResult = "level";
   for (let judge = 0; judge < judges; judge++) {
     const open = callsOf(judge).filter((call) => known(call) === undefined);
@@ -65,7 +65,7 @@ function cascadeStep(judges: number, known: Known): Step {
 }
 
 /** The pair's result if no further call could change it, else the calls to make next. */
-export function nextStep(rule: Rule, judges: number, known: Known): Step {
+export function nextStep(rule: Rule, judges: number, known: Known): RuleStep {
   return rule === "pool" ? poolStep(judges, known) : cascadeStep(judges, known);
 }
 

@@ -1,4 +1,4 @@
-import { startProgress } from "../../cli/board.ts";
+import { Board } from "../../cli/board.ts";
 import { defineCommand, JSON_FLAG } from "../../cli/command.ts";
 import { EXIT } from "../../cli/exit-codes.ts";
 import { printLines, write } from "../../cli/output.ts";
@@ -80,7 +80,7 @@ export default defineCommand({
     });
     const isolate = plan.isolate ? await replicasFor(plan) : undefined;
     const signal = watchInterrupts();
-    const progress = startProgress();
+    const board = new Board("RUN");
     const out = openResultFolder("multi-run", flags.out, resultsFolder());
     const { result, json } = await multiRun({
       plan,
@@ -93,11 +93,11 @@ export default defineCommand({
       gate,
       isolate,
       signal,
-      note: progress.note,
-      watcher: watchRuns(progress, out.path),
-    }).finally(progress.finish);
+      note: board.note,
+      watcher: watchRuns(board, out.path),
+    }).finally(board.close);
     if (result.interrupted || (gate && !result.complete))
-      progress.note(`to go on, repeat the command with --resume --out ${out.path}`);
+      board.note(`to go on, repeat the command with --resume --out ${out.path}`);
     if (flags.json) write(json);
     else printLines(summaryLines(result));
     return interruptOf(signal)?.exitCode ?? result.exitCode;

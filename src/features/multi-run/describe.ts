@@ -2,8 +2,7 @@ import { formatInterval, formatPercent, wilsonInterval } from "../../os/interval
 import { plural } from "../../os/units.ts";
 import type { Presence, StatusDiff } from "./persona-diff.ts";
 import type { RunRecord } from "./record.ts";
-import type { MultiRunResult } from "./result.ts";
-import type { UsageSum } from "./usage.ts";
+import type { MultiRunResult, UsageSum } from "./result.ts";
 import type { Cell, VotedFinding } from "./vote.ts";
 
 // The phrases that the terminal and the page share.

@@ -1,19 +1,57 @@
 import { writeAtomic } from "../../os/files.ts";
 import { interruptOf } from "../../process/interrupt.ts";
-import { Checkpoints } from "./checkpoints.ts";
-import { Ledger } from "./ledger.ts";
 import { LIMITS } from "./limits.ts";
 import { renderMultiRunPage } from "./page/page.ts";
-import { type Job, jobsOf } from "./plan.ts";
+import { type PlannedRun, plannedRuns } from "./plan.ts";
 import type { RunRecord } from "./record.ts";
-import { type MultiRunResult, makeResult, type Stop } from "./result.ts";
+import { Ledger, type MultiRunResult, makeResult, type Stop } from "./result.ts";
 import { type RunContext, runOnce } from "./run-once.ts";
 import { FILES, openStore } from "./store.ts";
 
+const ALWAYS_BELOW_BYTES = 64 * 1024;
+/** At this pace, voting and writing take a few percent of the time, however large the result is. */
+const BYTES_PER_MS = 4096;
+
+/**
+ * Rewrites the result after each run. That costs more with every run, so a large result is rewritten after a pause in
+ * proportion to its size, for all the runs that ended meanwhile.
+ */
+export class Checkpoints {
+  private notBefore = 0;
+  private timer: Timer | undefined;
+
+  /** `write` gives the size of what it wrote. */
+  constructor(
+    private readonly write: () => number,
+    private readonly onError: (error: unknown) => void,
+  ) {}
+
+  request(): void {
+    const waitMs = this.notBefore - performance.now();
+    if (waitMs <= 0) this.writeNow();
+    else this.timer ??= setTimeout(() => this.writeNow(), waitMs);
+  }
+
+  cancel(): void {
+    clearTimeout(this.timer);
+    this.timer = undefined;
+  }
+
+  private writeNow(): void {
+    this.cancel();
+    try {
+      const bytes = this.write();
+      this.notBefore = bytes < ALWAYS_BELOW_BYTES ? 0 : performance.now() + bytes / BYTES_PER_MS;
+    } catch (error) {
+      this.onError(error);
+    }
+  }
+}
+
 export interface Watcher {
-  began(planned: number, kept: readonly RunRecord[]): void;
-  started(job: Job): void;
-  ended(job: Job, record: RunRecord | undefined): void;
+  began(total: number, kept: readonly RunRecord[]): void;
+  started(planned: PlannedRun): void;
+  ended(planned: PlannedRun, record: RunRecord | undefined): void;
 }
 
 export interface MultiRunRequest extends RunContext {
@@ -35,7 +73,7 @@ export async function multiRun(request: MultiRunRequest): Promise<{ result: Mult
   let stop: Stop | undefined;
   let anyRan = false;
 
-  const add = ({ persona }: Job, record: RunRecord): void => {
+  const add = ({ persona }: PlannedRun, record: RunRecord): void => {
     ledger.add(persona?.name, record);
     if (ledger.isFull) {
       stop ??= { why: `stopped at the limit of ${LIMITS.itemsInResult} findings, requests and controls over all runs` };
@@ -51,12 +89,12 @@ export async function multiRun(request: MultiRunRequest): Promise<{ result: Mult
   const fail = (error: unknown): void => failed.abort(error);
   const checkpoints = new Checkpoints(() => writeResult().json.length, fail);
 
-  const all = jobsOf(plan);
-  const waiting: Job[] = [];
-  for (const job of all) {
-    const record = readFinished(job);
-    if (record) add(job, record);
-    else waiting.push(job);
+  const all = plannedRuns(plan);
+  const waiting: PlannedRun[] = [];
+  for (const planned of all) {
+    const record = readFinished(planned);
+    if (record) add(planned, record);
+    else waiting.push(planned);
   }
   watcher.began(
     all.length,
@@ -65,18 +103,18 @@ export async function multiRun(request: MultiRunRequest): Promise<{ result: Mult
   checkpoints.request();
 
   const work = async (): Promise<void> => {
-    for (let job = waiting.shift(); job && !stop && !signal.aborted; job = waiting.shift()) {
-      watcher.started(job);
-      const ran = await runOnce({ ...request, signal }, job);
+    for (let planned = waiting.shift(); planned && !stop && !signal.aborted; planned = waiting.shift()) {
+      watcher.started(planned);
+      const ran = await runOnce({ ...request, signal }, planned);
       if ("noTurn" in ran) {
         stop ??= { why: ran.noTurn, exitCode: request.noTurnExitCode };
-        watcher.ended(job, undefined);
+        watcher.ended(planned, undefined);
         return;
       }
       anyRan = true;
-      add(job, ran);
+      add(planned, ran);
       if (waiting.length > 0 || request.jobs > 1) checkpoints.request();
-      watcher.ended(job, ran);
+      watcher.ended(planned, ran);
       // A command that cannot start never waits for anything, and a signal must still get its turn.
       await new Promise(setImmediate);
     }

@@ -1,4 +1,4 @@
-import type { Outcome } from "./outcome.ts";
+import type { RunOutcome } from "./outcome.ts";
 import type { Cell } from "./vote.ts";
 
 /** Something that only some personas had. */
@@ -28,7 +28,7 @@ export interface PersonaDiff {
   statusDiffs: StatusDiff[];
   requestsOnlyIn: Presence[];
   controlsOnlyIn: Presence[];
-  outcomes: Record<string, Outcome>;
+  outcomes: Record<string, RunOutcome>;
   outcomeDiffers: boolean;
   sessionLost?: Record<string, string>;
   notCompared: { persona: string; reason: string }[];

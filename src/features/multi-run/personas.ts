@@ -1,10 +1,9 @@
 import { statSync } from "node:fs";
 import { dirname, resolve } from "node:path";
-import * as z from "zod/mini";
 import { errorCode, usageError } from "../../os/errors.ts";
 import { readText } from "../../os/files.ts";
 import { isFields } from "../../os/json.ts";
-import { jsonFault } from "./formats/json.ts";
+import { jsonFault } from "./formats/report.ts";
 import { clip, LIMITS } from "./limits.ts";
 
 export interface Persona {
@@ -13,8 +12,6 @@ export interface Persona {
   storageState: string;
 }
 
-const ENTRIES = z.array(z.object({ name: z.string(), storageState: z.string() }));
-const BY_NAME = z.record(z.string(), z.string());
 const SHAPES = 'write {"admin": "admin.json"}, or {"personas": [{"name": "admin", "storageState": "admin.json"}]}';
 
 /** `--persona` or `--actor`. */
@@ -30,6 +27,20 @@ function pairsAsWritten(source: string): Persona[] {
   return [...pairs].map(([, name = "", path = ""]) => ({ name: JSON.parse(name), storageState: JSON.parse(path) }));
 }
 
+function shapeFault(listed: unknown): string | undefined {
+  if (isFields(listed)) {
+    const pathless = Object.keys(listed).find((name) => typeof listed[name] !== "string");
+    return pathless === undefined ? undefined : `"${clip(pathless, 64)}" needs a path`;
+  }
+  if (!Array.isArray(listed)) return "it must hold an object or a list";
+  for (const [index, entry] of listed.entries()) {
+    if (!isFields(entry)) return `entry ${index + 1} needs to be an object`;
+    const missing = ["name", "storageState"].find((field) => typeof entry[field] !== "string");
+    if (missing) return `entry ${index + 1} needs "${missing}" as a string`;
+  }
+  return undefined;
+}
+
 export function readPersonasFile(path: string): Persona[] {
   const source = readText(path, "the personas file", LIMITS.personasFileBytes);
   let document: unknown;
@@ -39,16 +50,9 @@ export function readPersonasFile(path: string): Persona[] {
     throw usageError(`the personas file ${path} is not valid JSON in UTF-8 (${jsonFault(error)})`, SHAPES);
   }
   const listed = isFields(document) && Array.isArray(document.personas) ? document.personas : document;
-  const parsed = Array.isArray(listed) ? ENTRIES.safeParse(listed) : BY_NAME.safeParse(listed);
-  if (!parsed.success) {
-    const [entry, field] = parsed.error.issues[0]?.path ?? [];
-    const fault =
-      typeof entry === "number"
-        ? `entry ${entry + 1} needs ${field ? `"${String(field)}" as a string` : "to be an object"}`
-        : `${entry === undefined ? "it must hold an object or a list" : `"${clip(String(entry), 64)}" needs a path`}`;
-    throw usageError(`in the personas file ${path}, ${fault}`, SHAPES);
-  }
-  const personas = Array.isArray(parsed.data) ? parsed.data : pairsAsWritten(source);
+  const fault = shapeFault(listed);
+  if (fault) throw usageError(`in the personas file ${path}, ${fault}`, SHAPES);
+  const personas: Persona[] = Array.isArray(listed) ? listed : pairsAsWritten(source);
   if (personas.length === 0) throw usageError(`the personas file ${path} names no persona`, SHAPES);
   return personas.map(({ name, storageState }) => ({ name, storageState: resolve(dirname(path), storageState) }));
 }

@@ -1,5 +1,4 @@
 import { isAbsolute, resolve } from "node:path";
-import * as z from "zod/mini";
 import { usageError } from "../../os/errors.ts";
 import type { Format } from "./formats/detect.ts";
 import { clip, LIMITS } from "./limits.ts";
@@ -35,28 +34,22 @@ export interface PlanRequest extends Omit<Plan, "minAgreement" | "personas" | "a
 }
 
 /** One run of the plan. */
-export interface Job {
+export interface PlannedRun {
   persona: Persona | undefined;
   /** From 1, for each persona. */
   index: number;
 }
 
-function people(noun: string): z.ZodMiniType {
-  const name = z.string().check(
-    z.regex(/^[A-Za-z0-9][\w.-]{0,63}$/, {
-      error: ({ input }) =>
-        `the ${noun} name "${clip(String(input), 80)}" must be 1 to 64 of A-Za-z0-9_.- and start with a letter or digit`,
-    }),
-  );
-  return z.array(z.object({ name })).check(
-    z.maxLength(LIMITS.personas, `there are more than the limit of ${LIMITS.personas} ${noun}s`),
-    z.superRefine((all, context) => {
-      // In any letter case, because names become folders, and a Mac takes Admin and admin for one.
-      const names = all.slice(0, LIMITS.personas).map(({ name }) => name.toLowerCase());
-      const twice = names.findIndex((name, index) => names.indexOf(name) < index);
-      if (twice >= 0) context.addIssue({ code: "custom", message: `the ${noun} ${all[twice]?.name} is named twice` });
-    }),
-  );
+function namesFault(noun: string, people: readonly Persona[]): string | undefined {
+  if (people.length > LIMITS.personas) return `there are more than the limit of ${LIMITS.personas} ${noun}s`;
+  const odd = people.find(({ name }) => !/^[A-Za-z0-9][\w.-]{0,63}$/.test(name));
+  if (odd) {
+    return `the ${noun} name "${clip(odd.name, 80)}" must be 1 to 64 of A-Za-z0-9_.- and start with a letter or digit`;
+  }
+  // In any letter case, because names become folders, and a Mac takes Admin and admin for one.
+  const names = people.map(({ name }) => name.toLowerCase());
+  const twice = people.find(({ name }, index) => names.indexOf(name.toLowerCase()) < index);
+  return twice && `the ${noun} ${twice.name} is named twice`;
 }
 
 /** Whether runs side by side would write to the same file. */
@@ -66,42 +59,30 @@ function isShared(pattern: string, plan: Plan): boolean {
   return !(tellsRuns && (plan.personas.length <= 1 || pattern.includes("{persona}")));
 }
 
-function planSchema(jobs: number): z.ZodMiniType {
-  const rule = (holds: (plan: Plan) => boolean, message: (plan: Plan) => string): z.core.$ZodCheck<unknown> =>
-    z.refine((plan) => holds(plan as Plan), { error: ({ input }) => message(input as Plan) });
-  const patternRules = (["report", "har"] as const).flatMap((flag) => [
-    rule(
-      (plan) => plan[flag] !== "",
-      () => `--${flag} needs a path`,
-    ),
-    rule(
-      (plan) => jobs === 1 || !plan[flag] || !isShared(plan[flag], plan),
-      (plan) => `with --jobs, runs would overwrite each other's --${flag} ${plan[flag]}; put it in {run_dir}`,
-    ),
-  ]);
-  return z.looseObject({ personas: people("persona"), actors: people("actor") }).check(
-    rule(
-      (plan) => plan.minAgreement <= plan.repeat,
-      (plan) => `--min-agreement ${plan.minAgreement} cannot exceed --repeat ${plan.repeat}`,
-    ),
-    rule(
-      (plan) => plan.personas.length === 0 || plan.storageState === undefined,
-      () => "--storage-state cannot go with personas, since each brings its own",
-    ),
-    rule(
-      (plan) => !plan.personas.some(({ name }) => /^(report\.html$|multi-run\.)/i.test(name)),
-      () => "a persona cannot be named report.html or multi-run.*, like the files beside its folder",
-    ),
-    rule(
-      (plan) => plan.format !== "exit" || plan.report === undefined,
-      () => "--format exit reads no --report; leave one of them out",
-    ),
-    rule(
-      (plan) => plan.isolate || (plan.copy.length === 0 && plan.setup === undefined),
-      () => "--copy and --setup prepare a replica, so they need --isolate",
-    ),
-    ...patternRules,
-  );
+function planFault(plan: Plan, jobs: number): string | undefined {
+  const { minAgreement, repeat, personas } = plan;
+  const patternFault = (flag: "report" | "har"): string | false => {
+    const pattern = plan[flag];
+    if (pattern === "") return `--${flag} needs a path`;
+    const clashes = jobs > 1 && pattern !== undefined && isShared(pattern, plan);
+    return clashes && `with --jobs, runs would overwrite each other's --${flag} ${pattern}; put it in {run_dir}`;
+  };
+  return [
+    namesFault("persona", personas),
+    namesFault("actor", plan.actors),
+    minAgreement > repeat && `--min-agreement ${minAgreement} cannot exceed --repeat ${repeat}`,
+    personas.length > 0 &&
+      plan.storageState !== undefined &&
+      "--storage-state cannot go with personas, since each brings its own",
+    personas.some(({ name }) => /^(report\.html$|multi-run\.)/i.test(name)) &&
+      "a persona cannot be named report.html or multi-run.*, like the files beside its folder",
+    plan.format === "exit" && plan.report !== undefined && "--format exit reads no --report; leave one of them out",
+    !plan.isolate &&
+      (plan.copy.length > 0 || plan.setup !== undefined) &&
+      "--copy and --setup prepare a replica, so they need --isolate",
+    patternFault("report"),
+    patternFault("har"),
+  ].find((fault) => typeof fault === "string");
 }
 
 /** Checks the whole plan. Nothing has run or been written when this throws. */
@@ -118,8 +99,8 @@ export function makePlan({ personasFile, jobs, ...request }: PlanRequest): Plan 
     storageState: request.storageState && resolve(cwd, request.storageState),
     strategy: request.strategy?.toLowerCase(),
   };
-  const issue = planSchema(jobs).safeParse(plan).error?.issues[0];
-  if (issue) throw usageError(issue.message);
+  const fault = planFault(plan, jobs);
+  if (fault) throw usageError(fault);
   for (const { name, storageState } of plan.personas) requireStorageState(`persona ${name}`, storageState);
   for (const { name, storageState } of plan.actors) requireStorageState(`actor ${name}`, storageState);
   if (plan.storageState) requireStorageState("--storage-state", plan.storageState);
@@ -127,7 +108,7 @@ export function makePlan({ personasFile, jobs, ...request }: PlanRequest): Plan 
 }
 
 /** Persona by persona. */
-export function jobsOf({ personas, repeat }: Plan): Job[] {
+export function plannedRuns({ personas, repeat }: Plan): PlannedRun[] {
   return (personas.length > 0 ? personas : [undefined]).flatMap((persona) =>
     Array.from({ length: repeat }, (_, index) => ({ persona, index: index + 1 })),
   );

@@ -7,13 +7,12 @@ import type { RunResult } from "../../process/run.ts";
 import { type Found, findReport } from "./formats/detect.ts";
 import { readEnvelope } from "./formats/envelope.ts";
 import { readHar } from "./formats/har.ts";
-import { parseJson } from "./formats/json.ts";
 import { readJunit } from "./formats/junit.ts";
-import type { Report } from "./formats/report.ts";
+import { parseJson, type Report } from "./formats/report.ts";
 import { readSarif } from "./formats/sarif.ts";
 import { LIMITS } from "./limits.ts";
 import type { Plan } from "./plan.ts";
-import { crashed, INTERRUPTED, mergeRequests, type Reading, type TestCounts, UnreadableReport } from "./record.ts";
+import { crashed, INTERRUPTED, mergeRequests, type RunReading, type TestCounts, UnreadableReport } from "./record.ts";
 import type { ReportFiles } from "./report-files.ts";
 
 /** What a run left behind. */
@@ -62,7 +61,7 @@ function loadTranscript(path: string): unknown {
   }
 }
 
-type Part = { format: string } & (Report | { reading: Reading });
+type Part = { format: string } & (Report | { reading: RunReading });
 
 async function readFound(found: Found, plan: Plan, cwd: string): Promise<Part> {
   const { format } = found;
@@ -93,7 +92,7 @@ async function readParts(plan: Plan, { report, cwd, stdoutPath }: Evidence): Pro
   });
 }
 
-function combine(parts: readonly Part[], exitCode: number): Reading {
+function combine(parts: readonly Part[], exitCode: number): RunReading {
   const format = [...new Set(parts.map((part) => part.format))].join("+") || "exit";
   const reports: Report[] = [];
   for (const part of parts) {
@@ -117,7 +116,7 @@ function combine(parts: readonly Part[], exitCode: number): Reading {
   };
 }
 
-function readEnding(plan: Plan, { ending, exitCode }: RunResult): Reading | undefined {
+function readEnding(plan: Plan, { ending, exitCode }: RunResult): RunReading | undefined {
   const program = plan.command[0];
   switch (ending) {
     case "exited":
@@ -137,7 +136,7 @@ function readEnding(plan: Plan, { ending, exitCode }: RunResult): Reading | unde
 }
 
 /** Never throws for what a run did or wrote: that becomes `crashed`, with the cause. */
-export async function readRun(plan: Plan, evidence: Evidence): Promise<Reading> {
+export async function readRun(plan: Plan, evidence: Evidence): Promise<RunReading> {
   const { result, har, cwd } = evidence;
   try {
     const reading = readEnding(plan, result) ?? combine(await readParts(plan, evidence), result.exitCode);

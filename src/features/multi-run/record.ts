@@ -1,68 +1,78 @@
-import * as z from "zod/mini";
-import { ENDINGS, OUTCOMES } from "./outcome.ts";
+import { mapOf, oneOf, optional, type ShapeOf } from "../../os/stored.ts";
+import { clip, clipIdentity, LIMITS } from "./limits.ts";
+import { ENDINGS, type GoalEnding, OUTCOME_EXIT_CODES, OUTCOMES, type RunOutcome } from "./outcome.ts";
 
-const text = z.optional(z.string());
-const amount = z.optional(z.number());
-
-const FINDING = z.object({
-  id: z.string(),
-  kind: z.string(),
-  title: z.string(),
-  fingerprint: text,
-  route: text,
-  file: text,
-  message: text,
+export interface Finding {
+  id: string;
+  kind: string;
+  title: string;
+  fingerprint?: string;
+  route?: string;
+  file?: string;
+  message?: string;
   /** It failed, and then passed on a retry within the same run. */
-  retried: z.optional(z.boolean()),
-});
+  retried?: boolean;
+}
 
-const USAGE = z.object({
-  judgments: z.number(),
-  generations: z.number(),
-  inputTokens: z.number(),
-  outputTokens: z.number(),
-  jevUsd: amount,
-  generationUsd: amount,
-  totalUsd: amount,
-  priced: z.enum(["none", "partial", "full"]),
-});
+export interface EnvelopeUsage {
+  judgments: number;
+  generations: number;
+  inputTokens: number;
+  outputTokens: number;
+  jevUsd?: number;
+  generationUsd?: number;
+  totalUsd?: number;
+  priced: "none" | "partial" | "full";
+}
+
+/** `METHOD /route` to its distinct statuses. */
+export type Requests = Record<string, number[]>;
+
+export type TestCounts = Record<"total" | "failed" | "skipped", number>;
 
 /** One run, whatever its format. The vote and the persona diff see nothing else. */
-export const RUN_RECORD = z.object({
-  index: z.number(),
+export interface RunRecord {
+  index: number;
   /** False when `error` says why there is nothing to read. */
-  ok: z.boolean(),
-  format: text,
-  outcome: z.enum(ENDINGS),
-  missionOutcome: z.enum(OUTCOMES),
-  goalOutcome: z.optional(z.enum(ENDINGS)),
-  exitCode: z.number(),
-  commandExitCode: amount,
-  durationMs: z.number(),
-  interrupted: z.optional(z.boolean()),
-  reason: text,
-  failureKind: text,
-  error: z.optional(z.object({ code: z.string(), message: z.string() })),
-  tests: z.optional(z.object({ total: z.number(), failed: z.number(), skipped: z.number() })),
-  findings: z.array(FINDING),
-  /** `METHOD /route` to its distinct statuses. */
-  requests: z.record(z.string(), z.array(z.number())),
-  controls: z.array(z.string()),
-  answer: z.optional(z.unknown()),
-  resultPath: text,
-  sessionLost: text,
-  usage: z.optional(USAGE),
-  envelopePath: z.string(),
-});
+  ok: boolean;
+  format?: string;
+  outcome: GoalEnding;
+  missionOutcome: RunOutcome;
+  goalOutcome?: GoalEnding;
+  exitCode: number;
+  commandExitCode?: number;
+  durationMs: number;
+  interrupted?: boolean;
+  reason?: string;
+  failureKind?: string;
+  error?: { code: string; message: string };
+  tests?: TestCounts;
+  findings: Finding[];
+  requests: Requests;
+  controls: string[];
+  answer?: unknown;
+  resultPath?: string;
+  sessionLost?: string;
+  usage?: EnvelopeUsage;
+  envelopePath: string;
+}
 
-export type Finding = z.infer<typeof FINDING>;
-export type Usage = z.infer<typeof USAGE>;
-export type RunRecord = z.infer<typeof RUN_RECORD>;
-export type Requests = RunRecord["requests"];
-export type TestCounts = NonNullable<RunRecord["tests"]>;
+export const RUN_RECORD: ShapeOf<RunRecord> = {
+  index: "number",
+  outcome: oneOf(ENDINGS),
+  missionOutcome: oneOf(OUTCOMES),
+  goalOutcome: optional(oneOf(ENDINGS)),
+  durationMs: "number",
+  reason: optional("string"),
+  tests: optional(mapOf("number")),
+  findings: [{ id: "string", kind: "string", title: "string", message: optional("string") }],
+  requests: mapOf(["number"]),
+  controls: ["string"],
+  usage: optional({ judgments: "number", generations: "number" }),
+};
 
 /** What a run's ending and its report say. */
-export type Reading = Pick<RunRecord, "missionOutcome"> &
+export type RunReading = Pick<RunRecord, "missionOutcome"> &
   Partial<Omit<RunRecord, "index" | "outcome" | "commandExitCode" | "durationMs" | "envelopePath">> & {
     /** The envelope as the command printed it, if it did. */
     envelope?: string;
@@ -71,9 +81,9 @@ export type Reading = Pick<RunRecord, "missionOutcome"> &
 /** Thrown by a reader. It makes the run `crashed`, with this cause. */
 export class UnreadableReport extends Error {}
 
-export const INTERRUPTED: Reading = { missionOutcome: "inconclusive", interrupted: true, reason: "interrupted" };
+export const INTERRUPTED: RunReading = { missionOutcome: "inconclusive", interrupted: true, reason: "interrupted" };
 
-export function crashed(code: string, message: string): Reading {
+export function crashed(code: string, message: string): RunReading {
   return { ok: false, missionOutcome: "crashed", error: { code, message }, reason: message };
 }
 
@@ -96,4 +106,47 @@ export function mergeRequests(all: Iterable<readonly [string, readonly number[]]
     merged.set(request, known);
   }
   return Object.fromEntries([...merged.keys()].sort().map((key) => [key, distinctStatuses(merged.get(key) ?? [])]));
+}
+
+export type RunFacts = Pick<RunRecord, "index" | "commandExitCode" | "durationMs" | "envelopePath"> & {
+  hasGoal: boolean;
+  /** Rewrites the paths that only this run has, so that a finding which names one is the same in every run. */
+  relocate(text: string): string;
+};
+
+export function itemCount({ findings = [], requests = {}, controls = [] }: RunReading): number {
+  return findings.length + Object.keys(requests).length + controls.length;
+}
+
+/** One of each identity. A real failure outranks one that a retry made good. */
+function distinct(findings: readonly Finding[], relocate: RunFacts["relocate"]): Finding[] {
+  const byId = new Map<string, Finding>();
+  const shown = (text: string | undefined): string | undefined => text && clip(relocate(text), LIMITS.nameLength);
+  for (const finding of findings) {
+    const id = clipIdentity(relocate(finding.id));
+    const known = byId.get(id);
+    if (known && (finding.retried || !known.retried)) continue;
+    const { title, file, fingerprint } = finding;
+    byId.set(id, { ...finding, id, title: shown(title) || id, file: shown(file), fingerprint: shown(fingerprint) });
+  }
+  return [...byId.values()];
+}
+
+export function makeRecord(read: RunReading, { hasGoal, relocate, index, ...facts }: RunFacts): RunRecord {
+  const tooMany = `the run has more than the limit of ${LIMITS.itemsInRun} findings, requests and controls`;
+  const { envelope: _, ...reading } = itemCount(read) > LIMITS.itemsInRun ? crashed("E_REPORT", tooMany) : read;
+  const { ok = true, missionOutcome, findings = [], requests = {}, controls = [] } = reading;
+  const goalOutcome = hasGoal && ok ? (reading.goalOutcome ?? missionOutcome) : undefined;
+  return {
+    index,
+    ok,
+    outcome: goalOutcome ?? missionOutcome,
+    ...reading,
+    goalOutcome,
+    exitCode: reading.exitCode ?? OUTCOME_EXIT_CODES[missionOutcome],
+    ...facts,
+    findings: distinct(findings, relocate),
+    requests,
+    controls,
+  };
 }

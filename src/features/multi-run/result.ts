@@ -1,9 +1,71 @@
-import type { Entries } from "./ledger.ts";
-import { type Ending, mostSevere, OUTCOME_EXIT_CODES, type Outcome } from "./outcome.ts";
+import { LIMITS } from "./limits.ts";
+import { type GoalEnding, mostSevere, OUTCOME_EXIT_CODES, type RunOutcome } from "./outcome.ts";
 import { diffPersonas, type PersonaDiff } from "./persona-diff.ts";
 import type { Plan } from "./plan.ts";
-import { sumUsage, type UsageSum } from "./usage.ts";
+import { type EnvelopeUsage, type Finding, itemCount, type RunRecord } from "./record.ts";
 import { type Cell, type VotedFinding, vote } from "./vote.ts";
+
+export interface UsageSum extends EnvelopeUsage {
+  runs: number;
+  tokens: number;
+  unreportedRuns?: number;
+}
+
+/** One entry for each run; undefined where it reported nothing. A cost that no run knew stays unknown. */
+export function sumUsage(runs: readonly (EnvelopeUsage | undefined)[]): UsageSum {
+  const reported = runs.filter((usage) => usage !== undefined);
+  const sum = (field: Exclude<keyof EnvelopeUsage, "priced">): number =>
+    reported.reduce((total, usage) => total + (usage[field] ?? 0), 0);
+  const cost = (field: "jevUsd" | "generationUsd" | "totalUsd"): number | undefined =>
+    reported.some((usage) => usage[field] !== undefined) ? Number(sum(field).toPrecision(12)) : undefined;
+  const totalUsd = cost("totalUsd");
+  return {
+    runs: runs.length,
+    judgments: sum("judgments"),
+    generations: sum("generations"),
+    inputTokens: sum("inputTokens"),
+    outputTokens: sum("outputTokens"),
+    tokens: sum("inputTokens") + sum("outputTokens"),
+    jevUsd: cost("jevUsd"),
+    generationUsd: cost("generationUsd"),
+    totalUsd,
+    priced: totalUsd === undefined ? "none" : runs.every((usage) => usage?.priced === "full") ? "full" : "partial",
+    unreportedRuns: runs.length - reported.length || undefined,
+  };
+}
+
+/** One persona's runs so far. */
+export interface PersonaRuns {
+  /** Without their findings' messages, which would be most of the memory and of the result. */
+  runs: RunRecord[];
+  /** The first message of each finding, by its identity. */
+  messages: Map<string, string>;
+}
+
+/** Collects the records that the result is made from. */
+export class Ledger {
+  /** `undefined` is the key where the plan has no personas. */
+  readonly personas = new Map<string | undefined, PersonaRuns>();
+  private items = 0;
+  private messages = 0;
+
+  get isFull(): boolean {
+    return this.items > LIMITS.itemsInResult;
+  }
+
+  add(persona: string | undefined, record: RunRecord): void {
+    const entries: PersonaRuns = this.personas.get(persona) ?? { runs: [], messages: new Map() };
+    this.personas.set(persona, entries);
+    const lighten = ({ message, ...finding }: Finding): Finding => {
+      if (message && !entries.messages.has(finding.id) && this.messages++ < LIMITS.messagesInResult) {
+        entries.messages.set(finding.id, message);
+      }
+      return finding;
+    };
+    entries.runs.push({ ...record, findings: record.findings.map(lighten) });
+    this.items += itemCount(record);
+  }
+}
 
 export const SCHEMA_VERSION = 1;
 
@@ -19,9 +81,9 @@ export interface MultiRunResult {
   minAgreement: number;
   complete: boolean;
   interrupted?: { signal: string };
-  outcome: Ending | "mixed";
-  missionOutcome: Outcome;
-  goalOutcome?: Ending;
+  outcome: GoalEnding | "mixed";
+  missionOutcome: RunOutcome;
+  goalOutcome?: GoalEnding;
   reason?: string;
   exitCode: number;
   findings: PersonaFinding[];
@@ -71,7 +133,7 @@ function verdictOf(
 /** A pure function of the records. Until every run has finished, it proves nothing. */
 export function makeResult(
   plan: Plan,
-  records: ReadonlyMap<string | undefined, Entries>,
+  records: ReadonlyMap<string | undefined, PersonaRuns>,
   framing: Framing,
 ): MultiRunResult {
   const { repeat, minAgreement, personas } = plan;

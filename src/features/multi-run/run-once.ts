@@ -1,12 +1,10 @@
 import { execute } from "../../job/execute.ts";
-import type * as Executor from "../../job/job.ts";
+import type { Job, JobEvent } from "../../job/job.ts";
 import type { RunResult } from "../../process/run.ts";
-import { makeRecord } from "./make-record.ts";
-import { fill, type Placeholders } from "./placeholders.ts";
-import type { Job, Plan } from "./plan.ts";
+import type { Plan, PlannedRun } from "./plan.ts";
 import { readRun } from "./read-run.ts";
-import { crashed, INTERRUPTED, type Reading, type RunRecord } from "./record.ts";
-import { ReportFiles } from "./report-files.ts";
+import { crashed, INTERRUPTED, makeRecord, type RunReading, type RunRecord } from "./record.ts";
+import { fill, type Placeholders, ReportFiles } from "./report-files.ts";
 import { FILES, folderOf, makeRunFolder, saveRun } from "./store.ts";
 
 /** Where one run works. */
@@ -14,7 +12,7 @@ export interface Workplace {
   /** Where `--setup` runs. */
   root: string;
   cwd: string;
-  env: Executor.Job["env"];
+  env: Job["env"];
   /** Turns a path in this place into the user's own. */
   relocate(text: string): string;
   leave(): Promise<void>;
@@ -33,7 +31,7 @@ export interface RunContext {
 }
 
 interface Ran {
-  reading: Reading;
+  reading: RunReading;
   result?: RunResult;
 }
 
@@ -42,7 +40,7 @@ function surroundings(
   { plan }: RunContext,
   place: Workplace,
   values: Placeholders,
-): Pick<Executor.Job, "env" | "stdin" | "timeoutMs"> {
+): Pick<Job, "env" | "stdin" | "timeoutMs"> {
   const actors = Object.fromEntries(plan.actors.map(({ name, storageState }) => [name, storageState]));
   const env = {
     ...place.env,
@@ -56,7 +54,7 @@ function surroundings(
 }
 
 /** Gives the run's reading if the setup fails. */
-async function setUp(context: RunContext, place: Workplace, values: Placeholders): Promise<Reading | undefined> {
+async function setUp(context: RunContext, place: Workplace, values: Placeholders): Promise<RunReading | undefined> {
   if (context.plan.setup === undefined) return undefined;
   const log = { file: `${values.run_dir}/${FILES.setup}` };
   const setup = {
@@ -84,7 +82,7 @@ async function runAndRead(
     pattern === undefined ? undefined : new ReportFiles(pattern, values, cwd),
   );
   const stdoutPath = `${values.run_dir}/${FILES.stdout}`;
-  const job: Executor.Job = {
+  const job: Job = {
     ...surroundings(context, place, values),
     argv: plan.command.map((word) => fill(word, values)),
     cwd,
@@ -95,7 +93,7 @@ async function runAndRead(
   };
   let ran: Ran = { reading: INTERRUPTED };
   // Reports are noted and read inside the turn: whatever runs before or after it may write the same files.
-  const onEvent = async (event: Executor.JobEvent): Promise<void> => {
+  const onEvent = async (event: JobEvent): Promise<void> => {
     if ("message" in event) context.note(event.message);
     if (event.kind === "started") for (const files of [report, har]) await files?.noteLeftovers(values.run_dir);
     if (event.kind !== "ended") return;
@@ -110,21 +108,21 @@ function inPlace(cwd: string): Workplace {
   return { root: cwd, cwd, env: {}, relocate: (text) => text, leave: async () => {} };
 }
 
-/** Runs one job and saves its record. A job that got no turn leaves none. */
-export async function runOnce(context: RunContext, job: Job): Promise<RunRecord | { noTurn: string }> {
+/** Makes one run and saves its record. A run that got no turn leaves none. */
+export async function runOnce(context: RunContext, planned: PlannedRun): Promise<RunRecord | { noTurn: string }> {
   const { plan } = context;
-  const folder = folderOf(context.out, job);
+  const folder = folderOf(context.out, planned);
   const values: Placeholders = {
-    run: String(job.index),
+    run: String(planned.index),
     run_dir: folder,
-    persona: job.persona?.name,
-    storage_state: job.persona?.storageState ?? plan.storageState,
+    persona: planned.persona?.name,
+    storage_state: planned.persona?.storageState ?? plan.storageState,
   };
   makeRunFolder(folder);
   const place = (await context.isolate?.(context.signal)) ?? inPlace(plan.cwd);
   const finish = ({ reading, result }: Ran): RunRecord => {
     const record = makeRecord(reading, {
-      index: job.index,
+      index: planned.index,
       hasGoal: plan.strategy === "goal",
       commandExitCode: result?.exitCode,
       durationMs: Math.round(result?.ranMs ?? 0),

@@ -1,9 +1,9 @@
-import { existsSync, mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
-import * as z from "zod/mini";
+import { mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
+import { stateToResume } from "../../cli/resume.ts";
 import { usageError } from "../../os/errors.ts";
 import { writeAtomic } from "../../os/files.ts";
-import { readStored } from "../../os/stored.ts";
-import { type Job, jobsOf, type Plan, runFolder } from "./plan.ts";
+import { mapOf, readStored } from "../../os/stored.ts";
+import { type Plan, type PlannedRun, plannedRuns, runFolder } from "./plan.ts";
 import { RUN_RECORD, type RunRecord } from "./record.ts";
 import { SCHEMA_VERSION } from "./result.ts";
 
@@ -17,8 +17,6 @@ export const FILES = {
   stderr: "stderr.log",
   setup: "setup.log",
 } as const;
-
-const STORED_PLAN = z.object({ digests: z.record(z.string(), z.string()) });
 
 /** A hash for each part, under the name that the user knows it by. A command line may hold secrets. */
 function digestsOf(plan: Plan): Record<string, string> {
@@ -44,17 +42,12 @@ function digestsOf(plan: Plan): Record<string, string> {
   return Object.fromEntries(Object.entries(parts).map(([name, value]) => [name, digest(value)]));
 }
 
-/** Undefined if the file is missing or damaged. */
-function readValid<T>(path: string, schema: z.ZodMiniType<T>): T | undefined {
-  return schema.safeParse(readStored(path, SCHEMA_VERSION)).data;
-}
-
-export function folderOf(out: string, { persona, index }: Job): string {
+export function folderOf(out: string, { persona, index }: PlannedRun): string {
   return `${out}/${runFolder(persona?.name, index)}`;
 }
 
 function refuseOccupied(out: string, plan: Plan): void {
-  const wanted = new Set(jobsOf(plan).map(({ persona, index }) => persona?.name ?? runFolder(null, index)));
+  const wanted = new Set(plannedRuns(plan).map(({ persona, index }) => persona?.name ?? runFolder(null, index)));
   const taken = readdirSync(out).find(
     (name) => wanted.has(name) || name === FILES.page || name.endsWith(".result.json"),
   );
@@ -62,30 +55,29 @@ function refuseOccupied(out: string, plan: Plan): void {
 }
 
 /** Claims OUT for the plan, and gives a way to read the runs that finished there before. */
-export function openStore(out: string, plan: Plan, resume: boolean): (job: Job) => RunRecord | undefined {
-  const planPath = `${out}/${FILES.plan}`;
+export function openStore(out: string, plan: Plan, resume: boolean): (planned: PlannedRun) => RunRecord | undefined {
   const digests = digestsOf(plan);
-  if (!existsSync(planPath)) {
+  const earlier = stateToResume<{ digests: Record<string, string> }>(out, resume, {
+    file: FILES.plan,
+    version: SCHEMA_VERSION,
+    shape: { digests: mapOf("string") },
+    atStake: () => "already holds results",
+    difference(stored) {
+      const changed = Object.keys(digests).filter((name) => stored.digests[name] !== digests[name]);
+      return changed.length > 0 ? `holds the runs of a different plan (changed: ${changed.join(", ")})` : undefined;
+    },
+  });
+  if (!earlier) {
     refuseOccupied(out, plan);
-    writeAtomic(planPath, `${JSON.stringify({ schemaVersion: SCHEMA_VERSION, digests }, null, 2)}\n`);
+    writeAtomic(`${out}/${FILES.plan}`, `${JSON.stringify({ schemaVersion: SCHEMA_VERSION, digests }, null, 2)}\n`);
     return () => undefined;
   }
-  const stored = readValid(planPath, STORED_PLAN);
-  if (!resume)
-    throw usageError(`${out} already holds results`, "add --resume to go on with them, or give another --out");
-  if (!stored) throw usageError(`cannot resume: ${planPath} is damaged`, "give another --out");
-  readStored(`${out}/${FILES.result}`, SCHEMA_VERSION);
-  const changed = Object.keys(digests).filter((name) => stored.digests[name] !== digests[name]);
-  if (changed.length > 0) {
-    throw usageError(
-      `cannot resume: ${out} holds the runs of a different plan (changed: ${changed.join(", ")})`,
-      "repeat the first command line with --resume, or give another --out",
-    );
-  }
-  return (job) => {
-    const folder = folderOf(out, job);
-    const record = readValid(`${folder}/${FILES.record}`, RUN_RECORD);
-    const isFinished = record?.index === job.index && !record.interrupted;
+  // Read only so that a newer drover's result is refused, not overwritten.
+  readStored(`${out}/${FILES.result}`, SCHEMA_VERSION, {});
+  return (planned) => {
+    const folder = folderOf(out, planned);
+    const record = readStored(`${folder}/${FILES.record}`, SCHEMA_VERSION, RUN_RECORD);
+    const isFinished = typeof record === "object" && record.index === planned.index && !record.interrupted;
     return isFinished ? { ...record, envelopePath: `${folder}/${FILES.envelope}` } : undefined;
   };
 }

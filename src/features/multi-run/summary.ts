@@ -1,4 +1,4 @@
-import type { Progress } from "../../cli/board.ts";
+import type { Board } from "../../cli/board.ts";
 import { plain, table } from "../../cli/output.ts";
 import { formatDuration } from "../../os/units.ts";
 import {
@@ -16,7 +16,7 @@ import {
 import { clip } from "./limits.ts";
 import type { Watcher } from "./multi-run.ts";
 import type { PersonaDiff, Presence } from "./persona-diff.ts";
-import type { Job } from "./plan.ts";
+import type { PlannedRun } from "./plan.ts";
 import type { RunRecord } from "./record.ts";
 import type { MultiRunResult, PersonaFinding } from "./result.ts";
 import type { Cell } from "./vote.ts";
@@ -96,38 +96,29 @@ export function summaryLines(result: MultiRunResult): string[] {
   ].map(plain);
 }
 
-export function watchRuns(progress: Progress, out: string): Watcher {
-  const running = new Set<Job>();
+export function watchRuns(board: Board, out: string): Watcher {
   const outcomes = new Map<string, number>();
-  let [planned, done] = [0, 0];
-  const nameOf = ({ persona, index }: Job): string => `${persona ? `${persona.name} ` : ""}run ${index}`;
-  const count = ({ outcome }: RunRecord): void => {
-    done++;
-    outcomes.set(outcome, (outcomes.get(outcome) ?? 0) + 1);
-  };
-  const draw = (): void => {
-    const bar = "#".repeat(Math.floor((BAR_WIDTH * done) / planned)).padEnd(BAR_WIDTH, ".");
-    const tally = [...outcomes].map(([outcome, runs]) => `${runs} ${outcome}`).join(", ");
-    progress.draw([`[${bar}] ${done}/${planned}  ${tally}`, `running: ${[...running].map(nameOf).join(", ")}`]);
+  let [total, done] = [0, 0];
+  const nameOf = ({ persona, index }: PlannedRun): string => `${persona ? `${persona.name} ` : ""}run ${index}`;
+  const count = (records: readonly RunRecord[]): void => {
+    done += records.length;
+    for (const { outcome } of records) outcomes.set(outcome, (outcomes.get(outcome) ?? 0) + 1);
+    const bar = "#".repeat(Math.floor((BAR_WIDTH * done) / total)).padEnd(BAR_WIDTH, ".");
+    board.title = `[${bar}] ${done}/${total}  ${[...outcomes].map(([outcome, runs]) => `${runs} ${outcome}`).join(", ")}`;
   };
   return {
-    began(total, kept) {
-      planned = total;
-      kept.forEach(count);
-      progress.note(`results in ${out}${done > 0 ? `; ${done} of ${planned} runs are done already` : ""}`);
+    began(runs, kept) {
+      total = runs;
+      count(kept);
+      board.note(`results in ${out}${done > 0 ? `; ${done} of ${total} runs are done already` : ""}`);
     },
-    started(job) {
-      running.add(job);
-      draw();
-    },
-    ended(job, record) {
-      running.delete(job);
-      if (!record || record.interrupted) return;
-      count(record);
-      draw();
+    started: (planned) => board.set(nameOf(planned), { state: "running", ranMs: "running" }),
+    ended(planned, record) {
+      if (!record || record.interrupted) return board.set(nameOf(planned), undefined);
+      count([record]);
       const detail = describeRun(record).replaceAll("\n", " ");
-      const took = formatDuration(record.durationMs);
-      progress.step(`[${done}/${planned}] ${nameOf(job)}: ${record.outcome} in ${took}${detail && ` (${detail})`}`);
+      const ending = `${record.outcome} in ${formatDuration(record.durationMs)}${detail && ` (${detail})`}`;
+      board.set(nameOf(planned), undefined, `[${done}/${total}] ${nameOf(planned)}: ${ending}`);
     },
   };
 }

@@ -1,5 +1,5 @@
 import { type Interval, wilsonInterval } from "../../os/interval.ts";
-import { type Ending, fold, isBroken, OUTCOME_EXIT_CODES, type Outcome } from "./outcome.ts";
+import { fold, type GoalEnding, isBroken, OUTCOME_EXIT_CODES, type RunOutcome } from "./outcome.ts";
 import type { Persona } from "./personas.ts";
 import { type Finding, mergeRequests, type Requests, type RunRecord } from "./record.ts";
 
@@ -20,12 +20,12 @@ export interface VotedFinding extends Omit<Finding, "retried"> {
 export interface Cell {
   persona: string | null;
   storageStatePath?: string;
-  outcome: Ending;
-  missionOutcome: Outcome;
-  goalOutcome?: Ending;
+  outcome: GoalEnding;
+  missionOutcome: RunOutcome;
+  goalOutcome?: GoalEnding;
   reason?: string;
   exitCode: number;
-  outcomes: Partial<Record<Ending, number>>;
+  outcomes: Partial<Record<GoalEnding, number>>;
   findings: VotedFinding[];
   flaky: VotedFinding[];
   requests: Requests;
@@ -58,7 +58,7 @@ function prevailing<T>(values: readonly T[], minAgreement: number): T | undefine
   return first && first[1] >= minAgreement && first[1] !== second?.[1] ? first[0] : undefined;
 }
 
-function verdictOf(runs: readonly RunRecord[], quorum: Quorum): { missionOutcome: Outcome; reason?: string } {
+function verdictOf(runs: readonly RunRecord[], quorum: Quorum): { missionOutcome: RunOutcome; reason?: string } {
   const agreed = prevailing(
     runs.map((run) => run.missionOutcome),
     quorum.minAgreement,

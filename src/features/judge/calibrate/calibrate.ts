@@ -3,8 +3,8 @@ import type { Panel, PanelUsage } from "../panel/panel.ts";
 import { isTruncated } from "../panel/prompt.ts";
 import { callsOf, type Rule } from "../rules.ts";
 import type { Usage } from "../usage.ts";
-import { type AnsweredCase, type RuleScore, recommend, scoreJudge, scoreRule } from "./calibration.ts";
 import type { Case } from "./cases.ts";
+import { type AnsweredCase, type RuleScore, recommend, scoreJudge, scoreRule } from "./scores.ts";
 
 export interface CalibratedJudge {
   name: string;

@@ -1,19 +1,62 @@
-import { startProgress } from "../../../cli/board.ts";
+import { Board } from "../../../cli/board.ts";
 import { defineCommand, JSON_FLAG } from "../../../cli/command.ts";
 import { EXIT } from "../../../cli/exit-codes.ts";
 import { printJson, printLines, say, table } from "../../../cli/output.ts";
 import { openResultFolder } from "../../../cli/result-folder.ts";
 import { resultsFolder } from "../../../config/variables.ts";
 import { writeAtomic } from "../../../os/files.ts";
+import { formatInterval, type Interval, wilsonInterval } from "../../../os/interval.ts";
 import { shellQuote } from "../../../os/shell/quote.ts";
+import { plural } from "../../../os/units.ts";
 import { interruptOf, watchInterrupts } from "../../../process/interrupt.ts";
 import { Panel } from "../panel/panel.ts";
 import type { Reply } from "../panel/reply.ts";
 import { PANEL_FLAGS, panelSettings, troubleTeller } from "../panel-flags.ts";
-import { describeUsage } from "../usage.ts";
-import { calibrate } from "./calibrate.ts";
+import { describeUsage, formatCost } from "../usage.ts";
+import { type Calibration, calibrate } from "./calibrate.ts";
 import { readCases } from "./cases.ts";
-import { advice, judgeRows, ruleRows } from "./text.ts";
+import type { RuleScore } from "./scores.ts";
+
+function withInterval(percent: number, { low, high }: Interval): string {
+  return `${percent.toFixed(1)}% (${formatInterval({ low: low / 100, high: high / 100 })})`;
+}
+
+export function judgeRows({ judges }: Calibration): string[][] {
+  const priced = judges.some(({ usage }) => usage.costUsd !== null);
+  return [
+    ["JUDGE", "ACCURACY", "SAME IN BOTH ORDERS", "UNREADABLE", "ERRORS", priced ? "COST" : ""],
+    ...judges.map((judge) => [
+      judge.name,
+      withInterval(judge.accuracy, judge.accuracyInterval),
+      withInterval(judge.positionalAgreement, judge.positionalAgreementInterval),
+      String(judge.unreadable),
+      String(judge.errors),
+      formatCost(judge.usage.costUsd),
+    ]),
+  ];
+}
+
+export function ruleRows({ rules, cases }: Calibration): string[][] {
+  const row = ([rule, { right, wrong, undecided, calls }]: [string, RuleScore]): string[] => [
+    rule,
+    `${right} (${formatInterval(wilsonInterval(right, cases))})`,
+    ...[wrong, undecided, calls].map(String),
+  ];
+  return [["RULE", "RIGHT", "WRONG", "UNDECIDED", "CALLS"], ...Object.entries(rules).map(row)];
+}
+
+export function advice({ recommendation, cases, truncatedCases }: Calibration): string[] {
+  const caveats = [
+    `Intervals are 95%, over ${plural(cases, "case")}. Where they overlap, other cases may give another order.`,
+    ...(truncatedCases > 0 ? [`The prompt shows only a part of ${plural(truncatedCases, "case")}.`] : []),
+  ];
+  if (!recommendation)
+    return ["Recommended: none of these judges; no lineup is right more often than wrong.", ...caveats];
+  const { rule, judges, right, wrong, undecided, calls } = recommendation;
+  const lineup = judges.length === 1 ? `${judges[0]} alone` : judges.join(", then ");
+  const record = `${right} right, ${wrong} wrong, ${undecided} undecided, in ${plural(calls, "call")}`;
+  return [`Recommended: --rule ${rule} with ${lineup} (${record}).`, ...caveats];
+}
 
 const REPLIES_PER_LINE = 100;
 
@@ -34,17 +77,17 @@ export default defineCommand({
     const signal = watchInterrupts();
     const settings = panelSettings(flags, signal);
     const out = openResultFolder("calibrate", flags.out, resultsFolder());
-    const progress = startProgress();
-    const tellTrouble = troubleTeller(progress);
+    const board = new Board();
+    const tellTrouble = troubleTeller(board);
     let replies = 0;
     const onReply = (judge: string, reply: Reply): void => {
       tellTrouble(judge, reply);
       if (reply.reading === "error") return;
       const line = `${++replies} of ${2 * cases.length * settings.judges.length} replies`;
-      progress.draw([line]);
-      if (replies % REPLIES_PER_LINE === 0) progress.step(line);
+      board.draw([line]);
+      if (replies % REPLIES_PER_LINE === 0) board.step(line);
     };
-    const result = await calibrate(new Panel({ ...settings, onReply }, out.path), cases).finally(progress.finish);
+    const result = await calibrate(new Panel({ ...settings, onReply }, out.path), cases).finally(board.close);
     if (!result) {
       say(`interrupted; to go on, run the same command with --out ${shellQuote(out.path)}`);
       return interruptOf(signal)?.exitCode ?? EXIT.unproved;

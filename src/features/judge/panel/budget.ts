@@ -1,4 +1,4 @@
-export interface Limits {
+export interface CallLimits {
   jobs: number;
   maxCalls?: number;
   maxCostUsd?: number;
@@ -17,7 +17,7 @@ export class Budget {
   private readonly dearestUsd = new Map<string, number>();
   private readonly waiting: { judge: string; admit: (settle: Settle | undefined) => void }[] = [];
 
-  constructor(private readonly limits: Limits) {}
+  constructor(private readonly limits: CallLimits) {}
 
   /** Waits for a place. Gives undefined when the budget is spent. */
   take(judge: string): Promise<Settle | undefined> {

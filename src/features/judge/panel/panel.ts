@@ -1,7 +1,7 @@
 import { type Call, nextStep, type Rule, sideOf } from "../rules.ts";
 import type { MatchResult } from "../tournament.ts";
 import { totalUsage, type Usage } from "../usage.ts";
-import { Budget, type Limits } from "./budget.ts";
+import { Budget, type CallLimits } from "./budget.ts";
 import { callJudge } from "./call.ts";
 import { buildPrompt, type Exhibit } from "./prompt.ts";
 import { type Reading, type Reply, readReply } from "./reply.ts";
@@ -12,7 +12,7 @@ export interface NamedCommand {
   command: string;
 }
 
-export interface PanelSettings extends Limits {
+export interface PanelSettings extends CallLimits {
   judges: readonly NamedCommand[];
   rubric: string | undefined;
   verdictPattern: RegExp | undefined;

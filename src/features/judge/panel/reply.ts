@@ -11,10 +11,10 @@ export interface RawReply {
   ranMs: number;
 }
 
-export type Verdict = "a" | "b" | "tie";
+export type Preference = "a" | "b" | "tie";
 
 /** `a` and `b` are positions in the prompt. */
-export type Reading = Verdict | "unreadable" | "error";
+export type Reading = Preference | "unreadable" | "error";
 
 export interface Reply {
   reading: Reading;
@@ -40,12 +40,12 @@ export function compileVerdictPattern(source: string): RegExp {
   return pattern;
 }
 
-function asVerdict(word: string | undefined): Verdict | undefined {
+function asVerdict(word: string | undefined): Preference | undefined {
   const lower = word?.trim().toLowerCase();
   return lower === "a" || lower === "b" || lower === "tie" ? lower : undefined;
 }
 
-function taggedVerdict(text: string, tag: string): { verdict: Verdict; reason: string } | undefined {
+function taggedVerdict(text: string, tag: string): { verdict: Preference; reason: string } | undefined {
   const lines = text.split("\n");
   const last = lines.findLastIndex((line) => !/^(`{3,}|~{3,})?$/.test(line.trim()));
   const line = lines[last]?.trim() ?? "";
@@ -55,7 +55,7 @@ function taggedVerdict(text: string, tag: string): { verdict: Verdict; reason: s
   return verdict && { verdict, reason: lines.slice(0, last).join("\n") };
 }
 
-function matchedVerdict(text: string, pattern: RegExp): { verdict: Verdict; reason: string } | undefined {
+function matchedVerdict(text: string, pattern: RegExp): { verdict: Preference; reason: string } | undefined {
   let word: string | undefined;
   for (const match of text.matchAll(pattern)) word = match[1];
   const verdict = asVerdict(word);

@@ -11,11 +11,49 @@ import {
   type Tone,
 } from "../../../cli/pages/page.ts";
 import { formatDuration, plural } from "../../../os/units.ts";
-import type { CandidateResult, JudgeResult, PairRecord, Status, Vote } from "../result.ts";
+import type { CandidateResult, JudgeResult, PairRecord, Standing, Vote } from "../result.ts";
 import { describeUsage, formatCost } from "../usage.ts";
-import { diffView } from "./diff-view.ts";
-import { JUDGE_STYLE } from "./style.ts";
 import { caveats, describePair, headline } from "./text.ts";
+
+export const JUDGE_STYLE = `
+main { max-width: 96rem; }
+.abreast { display: grid; gap: .75rem; grid-template-columns: repeat(auto-fit, minmax(min(100%, 26rem), 1fr)); align-items: start; }
+.abreast > * { min-width: 0; margin: 0; }
+.card h3 { margin: 0 0 .3rem; }
+.card.won { border-color: var(--good); box-shadow: 0 0 0 1px var(--good); }
+.card pre { background: var(--page); max-height: 34rem; overflow: auto; }
+pre.diff { padding: .4rem 0; }
+pre.diff span { display: block; padding: 0 .6rem 0 calc(.6rem + 1ch); text-indent: -1ch; min-height: 1.45em; }
+pre.diff .good, pre.diff .bad { background: var(--wash); }
+pre.diff .file { font-weight: 700; background: var(--panel); }
+.reason { white-space: pre-wrap; overflow-wrap: anywhere; max-height: 12rem; min-width: 16rem; overflow: auto; }
+.pair { margin: .75rem 0; }
+.pair th, .pair td:not(:last-child) { white-space: nowrap; }
+.pair td:last-child { width: 100%; }
+.pair tr:last-child td { border-bottom: 0; }
+`;
+
+function toneOf(line: string, inHunk: boolean): string | undefined {
+  if (line.startsWith("diff --git ")) return "file";
+  if (line.startsWith("@@")) return "muted";
+  if (inHunk) return line.startsWith("+") ? "good" : line.startsWith("-") ? "bad" : "";
+  return /^(index|---|\+\+\+) /.test(line) ? undefined : "muted";
+}
+
+/** A git diff with its added and removed lines coloured, and without the header lines that only git needs. */
+export function diffView(diff: string): Html {
+  let inHunk = false;
+  const lines = diff
+    .replace(/\n$/, "")
+    .split(/\r?\n/)
+    .map((line) => {
+      inHunk = line.startsWith("@@") || (inHunk && !line.startsWith("diff --git "));
+      const tone = toneOf(line, inHunk);
+      const text = tone === "file" ? line.replace(/^diff --git a\/(.*) b\/\1$/, "$1") : line;
+      return tone !== undefined && html`<span class="${tone}">${text}</span>`;
+    });
+  return html`<pre class="diff" tabindex="0">${lines}</pre>`;
+}
 
 export interface JudgePage {
   command: string;
@@ -34,7 +72,7 @@ const CHECK_TONES: Record<CheckResult["state"], Tone> = { pass: "good", fail: "b
 const OUTCOME_TONES: Record<JudgeResult["outcome"], Tone> = { winner: "good", undecided: "warn", "no-survivor": "bad" };
 const LONGEST_OPEN_TASK = 600;
 
-function statusBadge(status: Status): Html {
+function statusBadge(status: Standing): Html {
   const isHarmless = ["survived", "duplicate", "empty", "overtaken"].includes(status);
   return badge(status === "winner" ? "good" : isHarmless ? "muted" : "bad", status);
 }

@@ -1,7 +1,12 @@
 import type { CheckResult } from "../../../checks/result.ts";
-import { notPassed } from "../judge.ts";
+import { EXIT } from "../../../cli/exit-codes.ts";
+import { plain, print, printJson, printLines, say, table } from "../../../cli/output.ts";
+import { plural } from "../../../os/units.ts";
+import type { ContestFlags } from "../contest-flags.ts";
+import { callCeiling, describeNotPassed, notPassed } from "../judge.ts";
 import { SHOWN_BYTES } from "../panel/prompt.ts";
 import type { JudgeResult, PairRecord } from "../result.ts";
+import { describeUsage } from "../usage.ts";
 
 export function headline({ outcome, winner, reason }: JudgeResult): string {
   return outcome === "winner"
@@ -55,4 +60,42 @@ export function candidateRows({ candidates }: JudgeResult): string[][] {
       why ?? (flags.length > 1 ? `${flags[0]}, and more` : (flags[0] ?? "")),
     ]),
   ];
+}
+
+export const OUTCOME_CODES = { winner: EXIT.yes, "no-survivor": EXIT.no, undecided: EXIT.unproved } as const;
+
+export function printCeiling(flags: ContestFlags, candidates: number): number {
+  const { pairs, ...most } = callCeiling(candidates, flags.judge.length);
+  const limit = flags["max-calls"] ?? Infinity;
+  const [maxCalls, maxCallsWithRetries] = [Math.min(most.calls, limit), Math.min(most.withRetries, limit)];
+  if (flags.json) printJson({ candidates, judges: flags.judge.length, pairs, maxCalls, maxCallsWithRetries });
+  else {
+    const basis = `${plural(candidates, "candidate")}, up to ${plural(pairs, "pair")}, ${plural(flags.judge.length, "judge")}`;
+    print(`at most ${plural(maxCalls, "call")} (${basis}, both orders); ${maxCallsWithRetries} if each is retried`);
+  }
+  return EXIT.yes;
+}
+
+export function describeChecks(subject: string, checks: readonly CheckResult[]): string {
+  return `checks of ${subject}: ${describeNotPassed(checks) || "passed"}`;
+}
+
+export function printContest(
+  flags: ContestFlags,
+  result: JudgeResult,
+  page: string,
+  closing: readonly string[] = [],
+): void {
+  const pairs = result.pairs.map((pair) => `${pair.a} against ${pair.b}: ${describePair(pair)}`);
+  const words = [...pairs, ...caveats(result), headline(result)].map(plain);
+  if (flags.json) printJson(result);
+  else printLines([...table(candidateRows(result)), "", ...words, ...closing]);
+  const unpriced = result.judges.filter(({ calls, usage }) => calls > 0 && usage.costUsd === null);
+  if (flags["max-cost"] !== undefined && result.usage.calls > 0 && unpriced.length > 0) {
+    say(
+      `--max-cost does not hold ${unpriced.map(({ name }) => name).join(", ")}, which reported no cost; use --max-calls`,
+    );
+  }
+  if (result.pairs.length > 0) say(`judges: ${describeUsage(result.usage)}`);
+  say(`report: ${page}`);
 }

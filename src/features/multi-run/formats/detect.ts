@@ -1,6 +1,6 @@
 import { UnreadableReport } from "../record.ts";
 import { isEnvelope } from "./envelope.ts";
-import { parseJson } from "./json.ts";
+import { parseJson } from "./report.ts";
 import { isSarif } from "./sarif.ts";
 
 export const FORMATS = ["auto", "envelope", "junit", "tap", "sarif", "exit"] as const;

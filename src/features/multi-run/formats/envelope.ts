@@ -3,16 +3,30 @@ import { clipIdentity, LIMITS } from "../limits.ts";
 import { ENDINGS, fold, OUTCOMES } from "../outcome.ts";
 import {
   crashed,
+  type EnvelopeUsage,
   type Finding,
   mergeRequests,
-  type Reading,
+  type RunReading,
   statusesIn,
   UnreadableReport,
-  type Usage,
 } from "../record.ts";
-import { routeOf } from "../route.ts";
-import { lostLogin } from "./lost-login.ts";
 import { excerpt } from "./report.ts";
+import { pathOf, routeOf } from "./route.ts";
+
+const LOGIN_SEGMENT = /^(log-?in|sign-?in|sign-?up|auth|authenticate|sso)$/i;
+/** A control is its role and then its name, as in `textbox "Password"`. */
+const PASSWORD_FIELD = /^(textbox|searchbox)\b.*\b(password|passcode|passwort|mot de passe)\b/is;
+
+/** Why a run that was given a login seems to have started without it. */
+export function lostLogin(data: Fields, firstPage: Fields | undefined): string | undefined {
+  const told = text(fields(data.sessionLost).reason);
+  if (told !== undefined || !firstPage || !text(fields(data.target).storageStatePath)) return told;
+  const url = text(firstPage.url) ?? "";
+  const segments = pathOf(url).split("/");
+  if (segments.some((segment) => LOGIN_SEGMENT.test(segment))) return `it started on a login page, ${routeOf(url)}`;
+  const asksPassword = strings(firstPage.controls).some((control) => PASSWORD_FIELD.test(control));
+  return asksPassword ? `its first page, ${routeOf(url)}, asked for a password` : undefined;
+}
 
 export interface EnvelopeContext {
   /** `--strategy goal`. */
@@ -56,7 +70,7 @@ function findingsOf(data: Fields): Finding[] {
   ];
 }
 
-function requestsOf(data: Fields): Reading["requests"] {
+function requestsOf(data: Fields): RunReading["requests"] {
   return mergeRequests(
     Object.entries(fields(fields(data.timing).endpoints))
       .filter(([, endpoint]) => isFields(endpoint) && endpoint.kind !== "asset")
@@ -64,7 +78,7 @@ function requestsOf(data: Fields): Reading["requests"] {
   );
 }
 
-function usageOf(usage: Fields): Usage | undefined {
+function usageOf(usage: Fields): EnvelopeUsage | undefined {
   const [judgments, generations] = [number(usage.judgments), number(usage.generations)];
   if (judgments === undefined || generations === undefined) return undefined;
   const totalUsd = number(usage.totalUsd);
@@ -80,7 +94,7 @@ function usageOf(usage: Fields): Usage | undefined {
   };
 }
 
-function failureOf(data: Fields): Pick<Reading, "reason" | "failureKind"> {
+function failureOf(data: Fields): Pick<RunReading, "reason" | "failureKind"> {
   const failures = [fields(fields(data.crash).failure), fields(data.failure)];
   const told = failures.find(({ message }) => typeof message === "string");
   return {
@@ -100,7 +114,7 @@ function answerOf({ answer }: Fields): unknown {
   return fits ? answer : "(too large to repeat here; see run.envelope.json)";
 }
 
-export function readEnvelope(document: unknown, { hasGoal, loadTranscript }: EnvelopeContext): Reading {
+export function readEnvelope(document: unknown, { hasGoal, loadTranscript }: EnvelopeContext): RunReading {
   const { ok, data: content, error } = fields(document);
   if (typeof ok !== "boolean") throw new UnreadableReport('is not an envelope: it has no "ok" that is true or false');
   if (!ok) {

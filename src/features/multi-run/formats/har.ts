@@ -1,7 +1,7 @@
 import { type Fields, fields, objects, text } from "../../../os/json.ts";
 import { clipIdentity } from "../limits.ts";
 import { mergeRequests, type Requests, statusesIn, UnreadableReport } from "../record.ts";
-import { pathOf, routeOf } from "../route.ts";
+import { pathOf, routeOf } from "./route.ts";
 
 const CALL_TYPES = new Set(["document", "xhr", "fetch", "websocket", "eventsource"]);
 const ASSET_TYPES = new Set(["script", "stylesheet", "image", "font", "media", "manifest", "texttrack"]);

@@ -1,3 +1,4 @@
+import { errorMessage } from "../../../os/errors.ts";
 import { clip, LIMITS } from "../limits.ts";
 import { type Finding, type TestCounts, UnreadableReport } from "../record.ts";
 
@@ -28,4 +29,22 @@ export function failedTest(names: readonly string[], message: string | undefined
   // Some runners give a test's whole name as its class name too.
   const title = names.filter((name, index) => name !== names[index - 1]).join(" > ");
   return { id: identity("test", names), kind: "test", title, message: excerpt(message) };
+}
+
+/** The parser's complaint without the piece of the file that it quotes, which may be a secret. */
+export function jsonFault(error: unknown): string {
+  return errorMessage(error)
+    .replace(/^JSON Parse error: /, "")
+    .replace(/^(Unexpected|Unrecognized|Invalid) (identifier|token|escape character|number|unicode).*/s, "$1 $2")
+    .replace(/\s*".*/s, "");
+}
+
+export function parseJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch (error) {
+    throw new UnreadableReport(
+      text.trim() === "" ? "is empty" : `is cut short or not valid JSON (${jsonFault(error)})`,
+    );
+  }
 }

@@ -3,9 +3,39 @@ import { fields, text } from "../../../os/json.ts";
 import { clip, LIMITS } from "../limits.ts";
 import { type TestCounts, UnreadableReport } from "../record.ts";
 import { failedTest, type Report, requireFew } from "./report.ts";
-import { tapLines } from "./tap-lines.ts";
 
-const TEST_POINT = /^(not ok\b|ok \d)/m;
+const LONGEST_LINE = 4096;
+/** The YAML parser's time grows with the square of a block, and only a block's start is ever shown. */
+const LONGEST_YAML_BLOCK = 200;
+const TEST_POINT = /^ *(not )?ok\b/;
+const STRUCTURE = /^ *(\d+\.\.\d|bail out!|# Subtest|TAP version|[{}]$)/i;
+
+/**
+ * The lines of a stream that can matter, each with its line end. The parser would keep every comment and log line in
+ * memory, and its own splitter stops for good at a lone CR or a U+2028.
+ */
+export function* tapLines(stream: string): Generator<string> {
+  let yaml: { indent: string; lines: number } | undefined;
+  let afterPoint = false;
+  for (const [raw] of stream.matchAll(/[^\n]+/g)) {
+    const line = Bun.stripANSI(raw.slice(0, LONGEST_LINE))
+      .replace(/[\r\u2028\u2029]/g, " ")
+      .trimEnd();
+    if (yaml && line.startsWith(yaml.indent)) {
+      if (line === `${yaml.indent}...`) yaml = undefined;
+      else if (++yaml.lines > LONGEST_YAML_BLOCK) continue;
+    } else if (afterPoint && /^ +---$/.test(line)) {
+      yaml = { indent: line.slice(0, -3), lines: 0 };
+      afterPoint = false;
+    } else if (TEST_POINT.test(line) || STRUCTURE.test(line)) {
+      yaml = undefined;
+      afterPoint = TEST_POINT.test(line);
+    } else continue;
+    yield `${line}\n`;
+  }
+}
+
+const STRAY_POINT = /^(not ok\b|ok \d)/m;
 
 interface Failure {
   names: string[];
@@ -19,7 +49,7 @@ interface Level {
 }
 
 /** What all levels add to. */
-interface Tally {
+interface StreamTally {
   tests: TestCounts;
   fault?: string;
 }
@@ -32,7 +62,7 @@ function planFault({ level, syntheticPlan }: Parser, { plan, count }: FinalResul
   return count === planned ? undefined : `plans ${planned} tests${where} but holds ${count}`;
 }
 
-function follow(parser: Parser, tally: Tally): Level {
+function follow(parser: Parser, tally: StreamTally): Level {
   if (parser.level > LIMITS.nesting) throw new UnreadableReport(`is nested more than ${LIMITS.nesting} deep`);
   const level: Level = { points: 0, failures: [] };
   let children: Level | undefined;
@@ -87,12 +117,12 @@ function feed(parser: Parser, stream: string): void {
 }
 
 export function readTap(stream: string): Report {
-  const tally: Tally = { tests: { total: 0, failed: 0, skipped: 0 } };
+  const tally: StreamTally = { tests: { total: 0, failed: 0, skipped: 0 } };
   const parser = new Parser();
   const top = follow(parser, tally);
   // The parser takes these for noise, and a failure among them would go unseen.
   parser.on("extra", (noise: string) => {
-    if (TEST_POINT.test(noise))
+    if (STRAY_POINT.test(noise))
       tally.fault ??= "has test results after its closing plan, as if two streams were joined";
   });
   feed(parser, stream);

@@ -12,9 +12,9 @@ import { runFolder } from "../plan.ts";
 import type { MultiRunResult } from "../result.ts";
 import { FILES } from "../store.ts";
 import type { Cell } from "../vote.ts";
-import { diffSection } from "./diff.ts";
 import { FILTER, FILTER_SCRIPT, findingsGrid, GRID_STYLE } from "./grid.ts";
 import { logLinks, outcomeBadge } from "./parts.ts";
+import { diffSection } from "./persona-diff.ts";
 
 const MOST_FINDINGS = 20_000;
 const MOST_FINDINGS_UNFILTERED = 10;

@@ -1,10 +1,10 @@
 import { badge, fileAddress, type Html, html, type Tone } from "../../../cli/pages/page.ts";
-import { type Ending, fold, type Outcome } from "../outcome.ts";
+import { fold, type GoalEnding, type RunOutcome } from "../outcome.ts";
 import { runFolder } from "../plan.ts";
 import { FILES } from "../store.ts";
 import type { Cell } from "../vote.ts";
 
-const TONES: Record<Outcome, Tone> = {
+const TONES: Record<RunOutcome, Tone> = {
   clean: "good",
   intermittent: "warn",
   "defects-found": "bad",
@@ -13,11 +13,11 @@ const TONES: Record<Outcome, Tone> = {
   crashed: "warn",
 };
 
-export function toneOf(ending: Ending): Tone {
+export function toneOf(ending: GoalEnding): Tone {
   return TONES[fold(ending)];
 }
 
-export function outcomeBadge(ending: Ending): Html {
+export function outcomeBadge(ending: GoalEnding): Html {
   return badge(toneOf(ending), ending);
 }
 

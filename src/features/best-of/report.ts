@@ -1,0 +1,88 @@
+import type { Board } from "../../cli/board.ts";
+import { type Content, dataTable, html } from "../../cli/pages/page.ts";
+import type { Check } from "../../config/project.ts";
+import { shellQuote } from "../../os/shell/quote.ts";
+import { formatDuration, plural } from "../../os/units.ts";
+import { describeNotPassed } from "../judge/judge.ts";
+import { checkCell, logLink } from "../judge/report/page.ts";
+import { formatCost } from "../judge/usage.ts";
+import type { BestOfResult } from "./best-of.ts";
+import type { Stage } from "./run.ts";
+import type { AttemptState } from "./state.ts";
+
+/** Joins the winner by hand, with the checks that it passed. */
+export function joinCommand(result: BestOfResult, checks: readonly Check[]): string | null {
+  const replica = result.attempts.find(({ name }) => name === result.winner)?.replica;
+  if (replica === undefined || result.joined) return null;
+  const passed = result.candidates
+    .find(({ name }) => name === result.winner)
+    ?.checks.filter(({ state }) => state === "pass");
+  const flags = checks
+    .filter(({ name }) => passed?.some((check) => check.name === name))
+    .flatMap(({ run }) => ["--check", typeof run === "string" ? run : run.map(shellQuote).join(" ")]);
+  return ["drover", "replica", "join", replica, ...flags].map(shellQuote).join(" ");
+}
+
+/** What became of the winner, or of the survivors, and what to do next. */
+export function aftermath({ join, joined, winner, outcome, attempts }: BestOfResult): string[] {
+  const kept = attempts.filter(({ path }) => path !== null);
+  if (outcome === "undecided") {
+    return [
+      `Kept: ${kept.map(({ name, replica }) => `${name} as ${replica}`).join(", ")}.`,
+      "Join one with drover replica join NAME, or run again with --resume and another judge.",
+    ];
+  }
+  if (joined)
+    return [join ? `Joined ${plural(join.paths.length, "file")} into your work tree.` : "It is already joined."];
+  if (!join) return [];
+  const replica = attempts.find(({ name }) => name === winner)?.replica;
+  const cause = {
+    conflict: `it conflicts with your newer work in ${join.conflicts.join(", ")}`,
+    "check-failed": `merged with your newer work, ${describeNotPassed(join.checks)}`,
+  }[join.status as string];
+  return [
+    `Not joined: ${cause ?? join.reasons.join("; ")}. Your files are as they were.`,
+    `The winner is kept; drover replica sync ${replica} brings your work into it, to be settled there.`,
+  ];
+}
+
+/** What best-of's page has beyond judge's. */
+export function bestOfSections(
+  result: BestOfResult,
+  folder: string,
+  joinCommand: string | null,
+): { lead: Content; extra: Content } {
+  const words = aftermath(result);
+  const rows = result.attempts.map(({ name, exitCode, ranMs, costUsd, stdoutPath, stderrPath, path, savedRef }) => [
+    name,
+    exitCode ?? "–",
+    ranMs === null ? "–" : formatDuration(ranMs),
+    formatCost(costUsd) || "–",
+    [logLink(folder, stdoutPath, "stdout"), " ", logLink(folder, stderrPath, "stderr")],
+    (path ?? savedRef)
+      ? html`<code>${path ?? savedRef}</code>`
+      : result.joined && name === result.winner
+        ? "joined"
+        : "–",
+  ]);
+  return {
+    lead: [
+      words.length > 0 && html`<p class="notice ${result.joined ? "good" : "warn"}">${words.join(" ")}</p>`,
+      result.join?.checks.map(
+        (check) => html`<p>On the merged result: <code>${check.name}</code> ${checkCell(folder, check)}</p>`,
+      ),
+      joinCommand && html`<p>To join it:</p><pre>${joinCommand}</pre>`,
+    ],
+    extra: html`<h2>Attempts</h2>${dataTable(["Attempt", "Exit", "Time", "Cost", "Output", "Its work"], rows)}`,
+  };
+}
+
+/** Puts an attempt's stage on the board. Where there is no terminal, only its end is a line. */
+export function showStage(board: Board, { name, ranMs, ended }: AttemptState, stage: Stage, detail = ""): void {
+  const cost = formatCost(ended?.usage.costUsd ?? null);
+  const spent = [ranMs && formatDuration(ranMs), cost].filter(Boolean).join(", ");
+  const ending = stage === "passed" ? "passed" : stage === "out" ? `is out: ${detail}` : undefined;
+  const time = stage === "running" ? "running" : ranMs;
+  const row = { state: stage, ranMs: time, detail: `${cost}  ${detail}`.trim(), isOver: stage === "out" } as const;
+  board.set(name, row, ending && `${name}${spent && ` (${spent})`} ${ending}`);
+}
