@@ -82,8 +82,8 @@ function readAnnouncements(governor: Governor): Map<string, Announcement> {
       const abandoned = tryFileLock(path);
       if (abandoned) removeFile(path);
       abandoned?.release();
-      const stored = readStored(path, SCHEMA_VERSION);
-      if (typeof stored === "object") found.set(path, stored as unknown as Announcement);
+      const stored = readStored<Announcement>(path, SCHEMA_VERSION, {});
+      if (typeof stored === "object") found.set(path, stored);
     } catch (error) {
       if (!errorCode(error)) throw error;
     }

@@ -1,20 +1,13 @@
 import { failure } from "../os/errors.ts";
 import { writeAtomic } from "../os/files.ts";
-import { readStored } from "../os/stored.ts";
+import { readStored, type ShapeOf } from "../os/stored.ts";
 
 const SCHEMA_VERSION = 1;
 
-/** The fields that a document must have, each with its `typeof`. */
-export type Shape<T> = { [Field in keyof T]?: "string" | "number" | "object" };
-
-export function readDocument<T>(path: string, shape: Shape<T>): T | undefined {
-  const stored = readStored(path, SCHEMA_VERSION);
+export function readDocument<T>(path: string, shape: ShapeOf<T>): T | undefined {
+  const stored = readStored(path, SCHEMA_VERSION, shape);
   if (stored === "missing") return undefined;
-  if (stored !== "damaged") {
-    const { schemaVersion: _, ...fields } = stored;
-    const fits = Object.entries(shape).every(([name, type]) => fields[name] !== null && typeof fields[name] === type);
-    if (fits) return fields as T;
-  }
+  if (stored !== "damaged") return stored;
   throw failure(`${path} is damaged`, "no work tree was touched; copy out the files you need, and delete it");
 }
 

@@ -1,8 +1,8 @@
 import { runChecks } from "../../checks/run-checks.ts";
-import { startProgress } from "../../cli/board.ts";
+import { Board } from "../../cli/board.ts";
 import { defineCommand, JSON_FLAG } from "../../cli/command.ts";
 import { EXIT } from "../../cli/exit-codes.ts";
-import { printJson, table } from "../../cli/output.ts";
+import { printJson } from "../../cli/output.ts";
 import { openResultFolder } from "../../cli/result-folder.ts";
 import { type Check, CONFIG_FILE, readProjectConfig } from "../../config/project.ts";
 import { resultsFolder } from "../../config/variables.ts";
@@ -49,12 +49,8 @@ export default defineCommand({
     const signal = watchInterrupts();
     const { root } = placeOf(process.cwd());
     const checks = chooseChecks(root, positionals.names);
-    const progress = startProgress();
-    const rows = new Map(checks.map(({ name }) => [name, ["waiting", name]]));
-    const show = (state: string, name: string, detail = ""): void => {
-      rows.set(name, [state, name, detail]);
-      progress.draw(table([...rows.values()]));
-    };
+    const board = new Board("CHECK");
+    for (const { name } of checks) board.set(name, { state: "waiting" });
     const results = await runChecks(root, checks, {
       since,
       force,
@@ -62,13 +58,12 @@ export default defineCommand({
       signal,
       logFolder: openResultFolder("check", undefined, resultsFolder()).path,
       onEvent: (name, event) => {
-        if ("message" in event) progress.note(`${name}: ${event.message}`);
-        if (event.kind !== "started") return;
-        show("running", name);
-        progress.step(`${name}: running`);
+        if ("message" in event) board.note(`${name}: ${event.message}`);
+        if (event.kind === "started") board.set(name, { state: "running", ranMs: "running" }, `${name}: running`);
       },
-      onResult: (result) => show(result.state, result.name, describeResult(result)),
-    }).finally(progress.finish);
+      onResult: (result) =>
+        board.set(result.name, { state: result.state, detail: describeResult(result), isOver: true }),
+    }).finally(board.close);
     if (json) printJson({ checks: results });
     else await printCheckReport(results);
     const any = (state: string): boolean => results.some((result) => result.state === state);
