@@ -1,4 +1,3 @@
-import { createConsola } from "consola/core";
 import { isTerminal } from "../os/platform/descriptors.ts";
 import { formatDuration } from "../os/units.ts";
 import { plain, say, table, write, writeError } from "./output.ts";
@@ -16,11 +15,6 @@ export interface Row {
 const TICK_MS = 500;
 /** A block taller than the terminal could not be redrawn. */
 const MOST_ROWS = 16;
-
-const INFO_LEVEL = 3;
-
-// A fixed level and reporter: by default consola writes to stdout, and goes silent under NODE_ENV=test.
-const log = createConsola({ level: INFO_LEVEL, throttle: 0, reporters: [{ log: ({ args }) => say(args.join(" ")) }] });
 
 export function canRedraw(fd: 1 | 2): boolean {
   return isTerminal(fd) && process.env.TERM !== "dumb";
@@ -65,14 +59,14 @@ export class Board {
 
   /** Says what the block would show, where there is no terminal. */
   step(message: string): void {
-    if (!this.isLive) log.info(message);
+    if (!this.isLive) say(message);
   }
 
   /** Says something that stays, above the block. */
   readonly note = (message: string): void => {
     const block = this.shown;
     this.draw([]);
-    log.info(message);
+    say(message);
     this.draw(block);
   };
 
