@@ -9,7 +9,7 @@ import { allReplicas, type Replica, workTreeOf } from "../workspace/records.ts";
 import { commitFiles, rulesFor } from "../workspace/snapshot/snapshot.ts";
 
 /** A replica's files now, committed there or not, as a commit on its base. No ref points at it. */
-export interface Work {
+export interface CurrentWork {
   commit: string;
   tree: string;
   base: string;
@@ -31,7 +31,7 @@ export interface Listed {
 
 const LISTED_AT_ONCE = 4;
 
-export async function currentWork(repo: Repository, replica: Replica): Promise<Work> {
+export async function currentWork(repo: Repository, replica: Replica): Promise<CurrentWork> {
   const { base, name } = replica;
   const tree = workTreeOf(repo, replica);
   const files = await commitFiles(repo, tree, rulesFor(replica), (id) =>

@@ -1,10 +1,9 @@
 import { allFinished } from "../workspace/git/git.ts";
-import type { Repository } from "../workspace/git/repository.ts";
-import { withScratch } from "../workspace/git/scratch.ts";
+import { type Repository, withScratch } from "../workspace/git/repository.ts";
 import { withSettledTree } from "../workspace/journal/recover.ts";
 import { readSide, type Side } from "../workspace/merge/sides.ts";
 import { findReplica, parentOf, type Replica, workTreeOf } from "../workspace/records.ts";
-import { untilSteady } from "../workspace/snapshot/retry.ts";
+import { untilSteady } from "../workspace/snapshot/snapshot.ts";
 
 export interface Pair {
   replica: Replica;

@@ -3,8 +3,7 @@ import { toText } from "../os/byte-paths.ts";
 import { changesBetween } from "../workspace/git/changes.ts";
 import { allFinished, commitTree, type WorkTree } from "../workspace/git/git.ts";
 import { savedRef, updateRefs } from "../workspace/git/refs.ts";
-import type { Repository } from "../workspace/git/repository.ts";
-import { withScratch } from "../workspace/git/scratch.ts";
+import { type Repository, withScratch } from "../workspace/git/repository.ts";
 import { transfer } from "../workspace/journal/apply.ts";
 import { type LastJoin, readJournal, readLastJoin, slotsOf } from "../workspace/journal/journal.ts";
 import { withSettledTree } from "../workspace/journal/recover.ts";
@@ -13,8 +12,7 @@ import { mergeCommits, withoutLabel } from "../workspace/merge/merge.ts";
 import { obstaclesTo, readSide } from "../workspace/merge/sides.ts";
 import { parentOf, type Replica, readReplica, replicaAt, workTreeOf } from "../workspace/records.ts";
 import { Refusal } from "../workspace/refusal.ts";
-import { untilSteady } from "../workspace/snapshot/retry.ts";
-import { confirmSteady } from "../workspace/snapshot/snapshot.ts";
+import { confirmSteady, untilSteady } from "../workspace/snapshot/snapshot.ts";
 
 export interface Undone {
   name: string;

@@ -1,7 +1,7 @@
 import { defineCommand, JSON_FLAG } from "../../cli/command.ts";
 import { EXIT } from "../../cli/exit-codes.ts";
 import { printJson, printLines, say } from "../../cli/output.ts";
-import { collectGarbage, KEPT_DAYS } from "../../replicas/gc.ts";
+import { collectGarbage, KEPT_DAYS } from "../../replicas/clean-up.ts";
 import { inRepository } from "./repository.ts";
 
 export default defineCommand({

@@ -1,8 +1,8 @@
 import { defineCommand, JSON_FLAG } from "../../cli/command.ts";
 import { EXIT } from "../../cli/exit-codes.ts";
 import { printJson, say } from "../../cli/output.ts";
-import { sweepLeftOvers } from "../../replicas/remove.ts";
-import { describeRecovery, type Recovered, recover } from "../../workspace/journal/recover.ts";
+import { recover } from "../../replicas/clean-up.ts";
+import { describeRecovery, type Recovered } from "../../workspace/journal/recover.ts";
 import { inRepository } from "./repository.ts";
 
 export default defineCommand({
@@ -19,7 +19,6 @@ export default defineCommand({
         recovered.push(item);
         if (!flags.json) say(describeRecovery(item));
       };
-      for (const name of await sweepLeftOvers(repo)) report({ outcome: "removed", operation: "fork or drop", name });
       await recover(repo, flags.abandon, report);
       if (flags.json) printJson({ recovered });
       else if (recovered.length === 0) say("nothing to recover");

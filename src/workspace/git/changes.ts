@@ -1,7 +1,7 @@
 import { type BytePath, splitEnded } from "../../os/byte-paths.ts";
 import { run, type WorkTree } from "./git.ts";
 
-export interface Entry {
+export interface TreeEntry {
   mode: string;
   id: string;
 }
@@ -9,8 +9,8 @@ export interface Entry {
 /** One path that differs. A side that lacks the path is absent. */
 export interface Change {
   path: BytePath;
-  before?: Entry;
-  after?: Entry;
+  before?: TreeEntry;
+  after?: TreeEntry;
 }
 
 export const MODE = { executable: "100755", link: "120000", submodule: "160000" } as const;
@@ -18,7 +18,7 @@ export const MODE = { executable: "100755", link: "120000", submodule: "160000" 
 /** Reads git's `--raw -z` format, without renames. */
 export function parseChanges(output: Buffer): Change[] {
   const fields = splitEnded(output);
-  const entry = (mode = "", id = ""): Entry | undefined => (Number(mode) ? { mode, id } : undefined);
+  const entry = (mode = "", id = ""): TreeEntry | undefined => (Number(mode) ? { mode, id } : undefined);
   return Array.from({ length: fields.length / 2 }, (_, index) => {
     const [oldMode, newMode, oldId, newId] = (fields[2 * index] as string).slice(1).split(" ");
     return { path: fields[2 * index + 1] as string, before: entry(oldMode, oldId), after: entry(newMode, newId) };

@@ -55,7 +55,7 @@ const FIXED_ENVIRONMENT = {
   GIT_AUTHOR_DATE: "",
   GIT_COMMITTER_DATE: "",
   GIT_DIFF_OPTS: "",
-  // Two of git's warnings are read.
+  // Two warnings, of unreadable folders and of names that git cannot store, are recognised by their English text.
   LANGUAGE: "en",
 };
 

@@ -1,7 +1,11 @@
+import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
 import { basename } from "node:path";
 import { failure, usageError } from "../../os/errors.ts";
 import { isRecentGit, OLDEST_GIT, tryGit } from "../../os/git.ts";
+import { listNames } from "../../os/platform/listing.ts";
+import { mayBeAlive } from "../../os/platform/processes.ts";
 import { NAMED_SETTINGS, neutralSettings, outputOf, type WorkTree } from "./git.ts";
+import { lookAt } from "./paths.ts";
 
 export interface Surroundings {
   /** drover's state folder, which holds the replicas' files. */
@@ -63,4 +67,26 @@ export function replicasFolder(repo: Repository): string {
 export function folderNameOf(repo: Repository): string {
   const project = basename(repo.commonDir.replace(/\/?\.git$/, "")).replace(/[^\w.-]+/g, "_");
   return `${project.slice(0, 40)}-${shortHash(repo.commonDir)}`;
+}
+
+/** A live drover in another pid namespace looks dead from here, so a folder is swept only after this much idle time. */
+const IDLE_MS = 3_600_000;
+
+/** Lends a folder for private index files. */
+export async function withScratch<T>(repo: Repository, body: (folder: string) => Promise<T>): Promise<T> {
+  mkdirSync(recordsFolder(repo, "scratch"), { recursive: true });
+  const folder = mkdtempSync(`${recordsFolder(repo, "scratch")}/${process.pid}-`);
+  try {
+    return await body(folder);
+  } finally {
+    rmSync(folder, { recursive: true, force: true });
+  }
+}
+
+export function sweepScratch(repo: Repository): void {
+  for (const name of listNames(recordsFolder(repo, "scratch"))) {
+    const folder = `${recordsFolder(repo, "scratch")}/${name}`;
+    const isIdle = Date.now() - Number(lookAt(folder)?.mtimeMs) > IDLE_MS;
+    if (isIdle && !mayBeAlive({ pid: Number.parseInt(name, 10) })) rmSync(folder, { recursive: true, force: true });
+  }
 }

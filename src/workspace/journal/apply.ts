@@ -4,16 +4,15 @@ import { allFinished, resolveCommit, type WorkTree } from "../git/git.ts";
 import { undoRef, updateRefs } from "../git/refs.ts";
 import type { Repository } from "../git/repository.ts";
 import { moveSubmodule } from "../git/submodules.ts";
-import { checkWritable } from "../merge/obstacles.ts";
-import type { Side } from "../merge/sides.ts";
+import { checkWritable, type Side } from "../merge/sides.ts";
 import { noteUnmarked } from "../merge/unresolved.ts";
 import { type Replica, readReplica, saveReplica } from "../records.ts";
 import { Refusal } from "../refusal.ts";
-import { Moved } from "../snapshot/retry.ts";
+import { Moved } from "../snapshot/capture.ts";
 import { confirmSteady } from "../snapshot/snapshot.ts";
 import { closeJournal, type Journal, makeSlots, setLastJoin, slotsOf, writeJournal } from "./journal.ts";
 import { type ExactSource, stage } from "./stage.ts";
-import { flushFolders, type Places, pruneFolders, reversed, type Step, takeStep } from "./steps.ts";
+import { flushFolders, pruneFolders, reversed, type Step, type StepFolders, takeStep } from "./steps.ts";
 
 export const ABANDON_HINT =
   "put those back and run drover replica recover, or keep the files as they are with drover replica recover --abandon";
@@ -64,15 +63,15 @@ export async function integrate(repo: Repository, tree: WorkTree, journal: Journ
 }
 
 /** Takes all the steps, or takes back those that it took and ends the journal. */
-function takeAllOrNone(repo: Repository, tree: WorkTree, places: Places, steps: readonly Step[]): void {
+function takeAllOrNone(repo: Repository, tree: WorkTree, folders: StepFolders, steps: readonly Step[]): void {
   const taken: Step[] = [];
   try {
     for (const step of steps) {
-      if (!takeStep(places, step, () => repo.reached("renaming"))) throw new Moved(tree.root, [step.path]);
+      if (!takeStep(folders, step, () => repo.reached("renaming"))) throw new Moved(tree.root, [step.path]);
       taken.push(step);
     }
   } catch (error) {
-    const stuck = taken.toReversed().filter((step) => !takeStep(places, reversed(step)));
+    const stuck = taken.toReversed().filter((step) => !takeStep(folders, reversed(step)));
     if (stuck.length > 0) {
       throw new Refusal(
         "stopped half-way, as these were edited meanwhile",

@@ -1,17 +1,23 @@
-import { existsSync } from "node:fs";
 import type { BytePath } from "../../os/byte-paths.ts";
 import { resolveCommit, type WorkTree } from "../git/git.ts";
 import { savedRef, updateRefs } from "../git/refs.ts";
 import type { Repository } from "../git/repository.ts";
-import { sweepScratch } from "../git/scratch.ts";
 import { withTreeLock } from "../locks.ts";
-import { filesInTheWay } from "../merge/obstacles.ts";
-import { allReplicas, parentOf, readReplica, replicaAt, workTreeOf } from "../records.ts";
+import { filesInTheWay } from "../merge/sides.ts";
+import { readReplica } from "../records.ts";
 import { Refusal } from "../refusal.ts";
 import { ABANDON_HINT, conclude, integrate } from "./apply.ts";
-import { fingerprintInside, fingerprintOf } from "./fingerprint.ts";
 import { closeJournal, type Journal, readJournal, slotsOf } from "./journal.ts";
-import { giveBack, type Places, progressOf, type Step, slotFile, takeStep } from "./steps.ts";
+import {
+  fingerprintInside,
+  fingerprintOf,
+  giveBack,
+  progressOf,
+  type Step,
+  type StepFolders,
+  slotFile,
+  takeStep,
+} from "./steps.ts";
 
 export interface Recovered {
   /** `cancelled`: it had changed no file yet. `removed`: what an interrupted fork, drop or check left. */
@@ -29,24 +35,24 @@ export function describeRecovery({ outcome, operation, name, savedRef }: Recover
   return outcome === "finished" ? `finished ${what}` : `cancelled ${what}, which had changed no file`;
 }
 
-function progressNow(places: Places, step: Step): ReturnType<typeof progressOf> {
-  const inSlot = fingerprintOf(slotFile(places.slots, step.slot));
-  const progress = progressOf(step, fingerprintInside(places.root, step.path), inSlot);
+function progressNow(folders: StepFolders, step: Step): ReturnType<typeof progressOf> {
+  const inSlot = fingerprintOf(slotFile(folders.slots, step.slot));
+  const progress = progressOf(step, fingerprintInside(folders.root, step.path), inSlot);
   // The crash came just as the step had displaced an edit, before it could notice.
   if (progress !== "done" || [null, step.from, step.to].includes(inSlot)) return progress;
-  giveBack(places, step);
+  giveBack(folders, step);
   return "edited";
 }
 
 async function finishApplying(repo: Repository, tree: WorkTree, journal: Journal): Promise<void> {
-  const places = { root: tree.root, slots: slotsOf(tree, journal) };
+  const folders = { root: tree.root, slots: slotsOf(tree, journal) };
   const stop = (why: string, paths: BytePath[] = []): Refusal =>
     new Refusal(
       `cannot finish the interrupted ${journal.purpose.kind} of ${journal.replica.name}: ${why}`,
       ABANDON_HINT,
       paths,
     );
-  const progress = journal.steps.map((step) => progressNow(places, step));
+  const progress = journal.steps.map((step) => progressNow(folders, step));
   const due = journal.steps.filter((_, index) => progress[index] === "due");
   const pathsOf = (steps: Step[]): BytePath[] => steps.map(({ path }) => path);
   const edited = [
@@ -58,7 +64,7 @@ async function finishApplying(repo: Repository, tree: WorkTree, journal: Journal
     throw stop(`HEAD has moved from ${journal.head ?? "an empty branch"}`);
   }
   for (const step of due) {
-    if (!takeStep(places, step, () => repo.reached("renaming"))) throw stop("these were edited since", [step.path]);
+    if (!takeStep(folders, step, () => repo.reached("renaming"))) throw stop("these were edited since", [step.path]);
   }
   await integrate(repo, tree, journal);
 }
@@ -72,7 +78,7 @@ async function abandonApplying(tree: WorkTree, journal: Journal): Promise<string
 }
 
 /** Settles the journal of a work tree whose lock the caller holds. */
-async function settle(repo: Repository, tree: WorkTree, abandon: boolean): Promise<Recovered | undefined> {
+export async function settle(repo: Repository, tree: WorkTree, abandon: boolean): Promise<Recovered | undefined> {
   const journal = readJournal(tree);
   if (!journal || journal.state === "prepared") closeJournal(tree);
   if (!journal) return undefined;
@@ -102,26 +108,4 @@ export function withSettledTree<T>(
     if (recovered) repo.notify(describeRecovery(recovered));
     return body();
   });
-}
-
-/** The caller's work tree, its parent if it is a replica, and its own replicas. */
-function treesNearby(repo: Repository): WorkTree[] {
-  const own = replicaAt(repo, repo.here);
-  const children = allReplicas(repo).filter(
-    (replica) => replica.phase === "ready" && replica.parent.root === repo.here.root && existsSync(replica.path),
-  );
-  const parent = own && existsSync(own.parent.root) ? [parentOf(repo, own)] : [];
-  return [...parent, repo.here, ...children.map((child) => workTreeOf(repo, child)).filter(readJournal)];
-}
-
-export async function recover(
-  repo: Repository,
-  abandon: boolean,
-  report: (recovered: Recovered) => void,
-): Promise<void> {
-  sweepScratch(repo);
-  for (const tree of treesNearby(repo)) {
-    const recovered = await withTreeLock(repo, tree.root, () => settle(repo, tree, abandon));
-    if (recovered) report(recovered);
-  }
 }

@@ -14,8 +14,7 @@ import { unlessMissing } from "../../os/errors.ts";
 import { type Change, MODE } from "../git/changes.ts";
 import { run, type WorkTree } from "../git/git.ts";
 import { lookInside, under } from "../git/paths.ts";
-import { fingerprintInside, fingerprintOf } from "./fingerprint.ts";
-import { flushAll, type Step, slotFile } from "./steps.ts";
+import { fingerprintInside, fingerprintOf, flushAll, type Step, slotFile } from "./steps.ts";
 
 /** A file that has exactly the bytes wanted at a path. Without one they come from git, through its conversions. */
 export type ExactSource = (path: BytePath) => Buffer | undefined;

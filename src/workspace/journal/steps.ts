@@ -1,11 +1,56 @@
-import { mkdirSync, readdirSync, renameSync, rmdirSync } from "node:fs";
+import {
+  type BigIntStats,
+  closeSync,
+  mkdirSync,
+  openSync,
+  readdirSync,
+  readlinkSync,
+  readSync,
+  renameSync,
+  rmdirSync,
+} from "node:fs";
 import { open } from "node:fs/promises";
 import { type BytePath, toBytePath } from "../../os/byte-paths.ts";
-import { errorCode } from "../../os/errors.ts";
+import { errorCode, unlessMissing } from "../../os/errors.ts";
 import { limitTo } from "../../os/limit.ts";
 import { exchangeFiles, moveFileUnlessTaken } from "../../os/platform/renames.ts";
-import { foldersAbove, lookAt, lookInside, under } from "../git/paths.ts";
-import { type Fingerprint, fingerprintInside, fingerprintOf } from "./fingerprint.ts";
+import { MB } from "../../os/units.ts";
+import { foldersAbove, isSpeltSo, lookAt, lookInside, under } from "../git/paths.ts";
+
+/** Stands for a file's kind and exact bytes. Null: there is no file, though there may be a folder. */
+export type Fingerprint = string | null;
+
+let chunk: Buffer | undefined;
+
+function hashFile(file: Buffer): bigint {
+  chunk ??= Buffer.allocUnsafe(MB);
+  const fd = openSync(file, "r");
+  try {
+    let hash = 0n;
+    for (let count = readSync(fd, chunk); count > 0; count = readSync(fd, chunk)) {
+      hash = Bun.hash.xxHash64(chunk.subarray(0, count), hash);
+    }
+    return hash;
+  } finally {
+    closeSync(fd);
+  }
+}
+
+function describe(file: Buffer, stats: BigIntStats | undefined): Fingerprint {
+  if (!stats || stats.isDirectory()) return null;
+  if (stats.isSymbolicLink()) return `link ${readlinkSync(file, "latin1")}`;
+  if (!stats.isFile()) return "special";
+  return `${stats.mode & 0o100n ? "program" : "file"} ${stats.size} ${hashFile(file).toString(16)}`;
+}
+
+export function fingerprintOf(file: Buffer): Fingerprint {
+  return unlessMissing(() => describe(file, lookAt(file))) ?? null;
+}
+
+export function fingerprintInside(root: string, path: BytePath): Fingerprint {
+  const stats = lookInside(root, path);
+  return unlessMissing(() => (stats && isSpeltSo(root, path) ? describe(under(root, path), stats) : null)) ?? null;
+}
 
 /**
  * One path's part in a join. The work tree holds `from` and a staged slot holds `to`; the step makes them trade places.
@@ -18,7 +63,7 @@ export interface Step {
   to: Fingerprint;
 }
 
-export interface Places {
+export interface StepFolders {
   root: string;
   slots: string;
 }
@@ -59,17 +104,17 @@ function place(root: string, path: BytePath, slot: Buffer): boolean {
 }
 
 /** Returns an edit that was saved in the instant between the look and the rename. */
-export function giveBack({ root, slots }: Places, step: Step): void {
+export function giveBack({ root, slots }: StepFolders, step: Step): void {
   const [slot, file] = [slotFile(slots, step.slot), under(root, step.path)];
   if (step.to === null) moveFileUnlessTaken(slot, file);
   else exchangeFiles(slot, file);
-  // Written to once more in that instant: both versions stay in sight.
+  // The user saved again while the files were traded. That version is kept beside the first, where they will see it.
   if (fingerprintOf(slot) !== step.to) renameSync(slot, under(root, `${step.path}.displaced-${Date.now()}`));
 }
 
 /** False, with the path left as it is, if it does not hold what the step expects. */
-export function takeStep(places: Places, step: Step, beforeRename: () => void = () => {}): boolean {
-  const { root, slots } = places;
+export function takeStep(folders: StepFolders, step: Step, beforeRename: () => void = () => {}): boolean {
+  const { root, slots } = folders;
   const [slot, file] = [slotFile(slots, step.slot), under(root, step.path)];
   if (fingerprintInside(root, step.path) !== step.from) return false;
   beforeRename();
@@ -82,7 +127,7 @@ export function takeStep(places: Places, step: Step, beforeRename: () => void = 
     throw error;
   }
   if (fingerprintOf(slot) === step.from) return true;
-  giveBack(places, step);
+  giveBack(folders, step);
   return false;
 }
 

@@ -12,10 +12,20 @@ import {
   type WorkTree,
   withSettings,
 } from "../git/git.ts";
-import { isSpeltSo, isWithin, lookAt, lookInside, under } from "../git/paths.ts";
+import { isSpeltSo, isWithin, lookAt, lookInside, showPaths, under } from "../git/paths.ts";
 import { dirtySubmodules } from "../git/submodules.ts";
 import { Refusal } from "../refusal.ts";
 import { type Listing, scan, scanTracked } from "./scan.ts";
+
+/** Files changed while drover was reading them, so what it has read is of no single moment. */
+export class Moved extends Error {
+  constructor(
+    readonly root: string,
+    readonly paths: readonly BytePath[],
+  ) {
+    super(`files changed in ${root}: ${showPaths(paths)}`);
+  }
+}
 
 export interface CaptureRules {
   /** Commits whose paths are kept even if they are ignored now. */
@@ -34,11 +44,11 @@ interface Drift {
 
 /** A work tree's files, read into git's objects through a private copy of its index. */
 export class Capture {
-  /** The id of the tree. It is of one moment only once `changedSince` has found nothing. */
+  /** The id of the tree. It may mix files from several moments, unless `changedSince` then finds nothing. */
   treeId = "";
   /** Sparse checkout keeps these paths off the disk. */
   outsideSparse: readonly BytePath[] = [];
-  /** The files were as the index had them, which one look is enough to show. */
+  /** No file differed from the index, so nothing was read that could have changed half-way. */
   wasClean = false;
   private readonly index: CallOptions;
   private readonly tree: WorkTree;
@@ -111,10 +121,23 @@ export class Capture {
     };
   }
 
+  /** Undefined for a folder where the scan saw a file. */
+  private stampOf(path: BytePath): string | undefined {
+    const stats = lookAt(under(this.tree.root, path));
+    if (stats?.isDirectory() && !this.submodules.includes(path)) return undefined;
+    return `${stats?.ino} ${stats?.size} ${stats?.ctimeNs}`;
+  }
+
   private async updateIndex(flags: string[], paths: readonly BytePath[]): Promise<void> {
     if (paths.length === 0) return;
     const args = ["update-index", ...flags, "-z", "--stdin"];
+    const stamps = paths.map((path) => this.stampOf(path));
     const result = await attempt(this.tree, args, { ...this.index, stdin: encodeEnded(paths) });
+    if (result.exitCode !== 0) {
+      // git fails in many ways when a file changes while it reads, so the files are asked instead of git's message.
+      const moved = paths.filter((path, at) => stamps[at] === undefined || stamps[at] !== this.stampOf(path));
+      if (moved.length > 0) throw new Moved(this.tree.root, moved);
+    }
     outputOf(result, args[0], this.tree.root);
     const unfit = [...result.stderr.matchAll(/^Ignoring path (.*)$/gm)].map((match) => toBytePath(match[1] ?? ""));
     if (unfit.length > 0) throw new Refusal("git cannot store these names", "rename or ignore them", unfit);

@@ -1,19 +1,36 @@
+import { failure } from "../../os/errors.ts";
 import { allFinished, commitTree, resolveCommit, type WorkTree } from "../git/git.ts";
+import { showPaths } from "../git/paths.ts";
 import { REFS, updateRefs } from "../git/refs.ts";
-import type { Repository } from "../git/repository.ts";
-import { withScratch } from "../git/scratch.ts";
+import { type Repository, withScratch } from "../git/repository.ts";
 import { readJournal } from "../journal/journal.ts";
 import { withTreeLock } from "../locks.ts";
 import { type Replica, replicaAt } from "../records.ts";
 import { Refusal } from "../refusal.ts";
-import { Capture, type CaptureRules } from "./capture.ts";
-import { Moved, untilSteady } from "./retry.ts";
+import { Capture, type CaptureRules, Moved } from "./capture.ts";
 
 export interface Snapshot {
   commit: string;
   tree: string;
   /** Null before the first commit. */
   head: string | null;
+}
+
+const PAUSES_MS = [0, 10, 25, 50, 100, 200, 400];
+
+/** Starts `body` over for as long as files change under it, up to a limit. */
+export async function untilSteady<T>(body: () => Promise<T>): Promise<T> {
+  for (let attempt = 0; ; attempt++) {
+    try {
+      return await body();
+    } catch (error) {
+      if (!(error instanceof Moved)) throw error;
+      const pause = PAUSES_MS[attempt];
+      const hint = "stop what writes to them, or ignore them, and try again";
+      if (pause === undefined) throw failure(`files keep changing in ${error.root}: ${showPaths(error.paths)}`, hint);
+      await Bun.sleep(pause);
+    }
+  }
 }
 
 export function rulesFor(replica: Replica | undefined): CaptureRules {

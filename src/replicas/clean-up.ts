@@ -1,11 +1,13 @@
 import { existsSync } from "node:fs";
 import { DroverError } from "../os/errors.ts";
 import { listNames } from "../os/platform/listing.ts";
-import { runForLine } from "../workspace/git/git.ts";
+import { runForLine, type WorkTree } from "../workspace/git/git.ts";
 import { REFS, undoRef, updateRefs } from "../workspace/git/refs.ts";
-import type { Repository } from "../workspace/git/repository.ts";
-import { sweepScratch } from "../workspace/git/scratch.ts";
-import { allReplicas } from "../workspace/records.ts";
+import { type Repository, sweepScratch } from "../workspace/git/repository.ts";
+import { readJournal } from "../workspace/journal/journal.ts";
+import { type Recovered, settle } from "../workspace/journal/recover.ts";
+import { withTreeLock } from "../workspace/locks.ts";
+import { allReplicas, parentOf, replicaAt, workTreeOf } from "../workspace/records.ts";
 import { drop } from "./drop.ts";
 import { sweepLeftOvers } from "./remove.ts";
 
@@ -46,4 +48,28 @@ export async function collectGarbage(repo: Repository): Promise<Collected> {
     }
   }
   return collected;
+}
+
+/** The caller's work tree, its parent if it is a replica, and its own replicas. */
+function treesNearby(repo: Repository): WorkTree[] {
+  const own = replicaAt(repo, repo.here);
+  const children = allReplicas(repo).filter(
+    (replica) => replica.phase === "ready" && replica.parent.root === repo.here.root && existsSync(replica.path),
+  );
+  const parent = own && existsSync(own.parent.root) ? [parentOf(repo, own)] : [];
+  return [...parent, repo.here, ...children.map((child) => workTreeOf(repo, child)).filter(readJournal)];
+}
+
+/** Finishes or clears away whatever a crash left around the caller. */
+export async function recover(
+  repo: Repository,
+  abandon: boolean,
+  report: (recovered: Recovered) => void,
+): Promise<void> {
+  sweepScratch(repo);
+  for (const name of await sweepLeftOvers(repo)) report({ outcome: "removed", operation: "fork or drop", name });
+  for (const tree of treesNearby(repo)) {
+    const recovered = await withTreeLock(repo, tree.root, () => settle(repo, tree, abandon));
+    if (recovered) report(recovered);
+  }
 }
