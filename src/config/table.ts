@@ -11,9 +11,9 @@ export interface Kind<T> {
   read(value: unknown): T | undefined;
 }
 
-type Shape = Record<string, Kind<unknown>>;
+type KeyKinds = Record<string, Kind<unknown>>;
 
-export type TableOf<S extends Shape> = { [Key in keyof S]?: S[Key] extends Kind<infer T> ? T : never };
+export type TableOf<S extends KeyKinds> = { [Key in keyof S]?: S[Key] extends Kind<infer T> ? T : never };
 
 export function isText(value: unknown): value is string {
   return typeof value === "string" && value.trim() !== "" && !value.includes("\0");
@@ -47,7 +47,7 @@ export function badKey(document: TomlDocument, keys: KeyPath, problem: string, h
 }
 
 /** The keys that `shape` names, from the table at `keys`. A table that is missing is empty. */
-export function readKeys<S extends Shape>(document: TomlDocument, keys: KeyPath, shape: S): TableOf<S> {
+export function readKeys<S extends KeyKinds>(document: TomlDocument, keys: KeyPath, shape: S): TableOf<S> {
   const table = document.valueAt(keys) ?? {};
   if (!isFields(table)) throw badKey(document, keys, `needs ${TABLE.wanted}`);
   const values: Fields = {};
@@ -60,7 +60,7 @@ export function readKeys<S extends Shape>(document: TomlDocument, keys: KeyPath,
 }
 
 /** The same, for a table that may hold no other key. */
-export function readTable<S extends Shape>(document: TomlDocument, keys: KeyPath, shape: S): TableOf<S> {
+export function readTable<S extends KeyKinds>(document: TomlDocument, keys: KeyPath, shape: S): TableOf<S> {
   const unknown = Object.keys(fields(document.valueAt(keys))).find((key) => !Object.hasOwn(shape, key));
   if (unknown === undefined) return readKeys(document, keys, shape);
   const subject = `${document.placeOf([...keys, unknown])}${keys.length > 0 ? `: ${keys.join(".")}` : ""}`;

@@ -4,7 +4,7 @@ import { printJson, printLines, say, table } from "../../cli/output.ts";
 import { governorSettings } from "../../config/governor.ts";
 import { cacheFolder, stateFolder } from "../../config/variables.ts";
 import { projectSettingsPath, userSettingsPath } from "../agents/settings-paths.ts";
-import { examine, type Finding, type Verdict } from "./finding.ts";
+import { type Diagnosis, examine, type Health } from "./diagnosis.ts";
 import { checkHooks, type SettingsPlace } from "./hooks.ts";
 import { checkFolder, checkGit, checkMemory, checkProject, checkTreeDies } from "./machine.ts";
 
@@ -18,7 +18,7 @@ function settingsPlaces(): SettingsPlace[] {
   ];
 }
 
-const CHECKS: Record<string, () => Verdict | Promise<Verdict>> = {
+const CHECKS: Record<string, () => Health | Promise<Health>> = {
   queue: () => checkFolder(governorSettings(say).folder),
   claims: () => checkFolder(governorSettings(say).claimsFolder),
   state: () => checkFolder(stateFolder()),
@@ -30,7 +30,7 @@ const CHECKS: Record<string, () => Verdict | Promise<Verdict>> = {
   hooks: () => checkHooks(settingsPlaces()),
 };
 
-function rowsOf({ name, status, detail, fix }: Finding): string[][] {
+function rowsOf({ name, status, detail, fix }: Diagnosis): string[][] {
   return [[status, name, detail], ...(fix ? [["", "", `fix: ${fix}`]] : [])];
 }
 
@@ -39,7 +39,7 @@ export default defineCommand({
   example: "drover doctor",
   flags: { json: JSON_FLAG },
   async run({ flags }) {
-    const checks: Finding[] = [];
+    const checks: Diagnosis[] = [];
     for (const [name, check] of Object.entries(CHECKS)) checks.push(await examine(name, check));
     const ok = checks.every(({ status }) => status !== "fail");
     if (flags.json) printJson({ schemaVersion: 1, ok, checks });

@@ -1,6 +1,6 @@
 import { withSettings } from "../agents/settings-file.ts";
 import { describeHook } from "../agents/settings-text.ts";
-import type { Verdict } from "./finding.ts";
+import type { Health } from "./diagnosis.ts";
 
 export interface SettingsPlace {
   path: string;
@@ -20,7 +20,7 @@ function answersEvents(program: string): boolean {
   return Bun.spawnSync([found, "hook"], { stdin, env, timeout: 10_000 }).stdout.includes(" gate ");
 }
 
-export function checkHooks(places: readonly SettingsPlace[]): Verdict {
+export function checkHooks(places: readonly SettingsPlace[]): Health {
   const described = places.map((place) => ({ ...place, ...withSettings(place.path, describeHook) }));
   const installed = described.filter(({ programs }) => programs.length > 0);
   if (installed.length === 0) return { status: "warn", detail: "not installed", fix: "drover hook install --user" };

@@ -8,12 +8,12 @@ import { readMemory } from "../../os/platform/memory.ts";
 import { inspect } from "../../os/platform/processes.ts";
 import { formatSize, MB, plural } from "../../os/units.ts";
 import { workTreeRoot } from "../../os/work-tree.ts";
-import type { Verdict } from "./finding.ts";
+import type { Health } from "./diagnosis.ts";
 
 /** A shell and a grandchild that ignores TERM, in a session of its own where there is setsid. It ends by itself too. */
 const STUBBORN_TREE = `$(command -v setsid) /bin/sh -c 'trap "" TERM; echo "$1 $$"; exec /bin/sleep 20' sh $$ & wait`;
 
-export function checkFolder(folder: string): Verdict {
+export function checkFolder(folder: string): Health {
   makePrivateFolder(folder);
   let probe: string | undefined;
   try {
@@ -27,7 +27,7 @@ export function checkFolder(folder: string): Verdict {
   return { status: "ok", detail: folder };
 }
 
-export async function checkGit(): Promise<Verdict> {
+export async function checkGit(): Promise<Health> {
   const fix = `install git ${OLDEST_GIT} or newer, for replicas and for the memo's default inputs`;
   if (!Bun.which("git")) return { status: "warn", detail: "not on the PATH", fix };
   const { stdout, stderr } = await tryGit(["--version"], { cwd: "/" });
@@ -38,7 +38,7 @@ export async function checkGit(): Promise<Verdict> {
     : { status: "fail", detail: `${version} is too old`, fix };
 }
 
-export function checkMemory(): Verdict {
+export function checkMemory(): Health {
   const { availableMb, totalMb } = readMemory();
   if (availableMb !== undefined) {
     return { status: "ok", detail: `${formatSize(availableMb * MB)} available of ${formatSize(totalMb * MB)}` };
@@ -50,7 +50,7 @@ export function checkMemory(): Verdict {
   };
 }
 
-export async function checkTreeDies(): Promise<Verdict> {
+export async function checkTreeDies(): Promise<Health> {
   const ready = new AbortController();
   let pids: number[] = [];
   let seen = false;
@@ -82,7 +82,7 @@ export async function checkTreeDies(): Promise<Verdict> {
   };
 }
 
-export function checkProject(cwd: string): Verdict {
+export function checkProject(cwd: string): Health {
   const config = readProjectConfig(workTreeRoot(cwd) ?? cwd);
   return {
     status: "ok",

@@ -1,7 +1,7 @@
 import { shellQuote } from "../../../os/shell/quote.ts";
-import { type Place, takesFile, valuedFlags } from "./outline.ts";
+import { type Position, takesFile, valuedFlags } from "./outline.ts";
 
-function describe(place: Place): string {
+function describe(place: Position): string {
   const list = (words: readonly string[]): string => shellQuote(words.join(" "));
   const valued = valuedFlags(place);
   const choices = valued.flatMap(([name, flag]) => flag.choices?.map((choice) => `--${name}=${choice}`) ?? []);
@@ -21,7 +21,7 @@ function describe(place: Place): string {
 }
 
 /** Works in bash 3.2, and without the bash-completion package. */
-export function bashCompletions(places: readonly Place[]): string {
+export function bashCompletions(places: readonly Position[]): string {
   return `# eval "$(drover completions bash)"
 _drover_place() {
   case $1 in

@@ -1,5 +1,5 @@
 import type { Parameter } from "../../../cli/command.ts";
-import { type Place, takesFile, valuedFlags } from "./outline.ts";
+import { type Position, takesFile, valuedFlags } from "./outline.ts";
 
 function quoted(text: string): string {
   return `'${text.replace(/[\\']/g, "\\$&")}'`;
@@ -10,7 +10,7 @@ function valueOptions(parameter: Parameter): string[] {
   return takesFile(parameter) ? ["-F"] : [];
 }
 
-function rules(place: Place): string[] {
+function rules(place: Position): string[] {
   const rule = (...options: string[]): string =>
     ["complete -c drover", `-n "__drover_at ${quoted(place.name)}"`, ...options].join(" ");
   return [
@@ -23,12 +23,12 @@ function rules(place: Place): string[] {
   ];
 }
 
-function wrapperCase(place: Place): string {
+function wrapperCase(place: Position): string {
   const valued = valuedFlags(place).map(([name]) => `--${name}`);
   return `        case ${quoted(place.name)}\n            set room ${place.positionals.length}; set valued ${valued.join(" ")}`;
 }
 
-export function fishCompletions(places: readonly Place[]): string {
+export function fishCompletions(places: readonly Position[]): string {
   const names = places.slice(1).map(({ name }) => quoted(name));
   const wrappers = places.filter(({ wraps }) => wraps).map(wrapperCase);
   return `# drover completions fish | source

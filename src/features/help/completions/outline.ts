@@ -2,7 +2,7 @@ import type { Command, Parameter } from "../../../cli/command.ts";
 import { COMMANDS } from "../../../commands.ts";
 
 /** A place on the command line: drover itself (the empty name), a group, or a command. */
-export interface Place {
+export interface Position {
   name: string;
   /** The words that may come next, with their summaries. */
   next: [word: string, summary: string][];
@@ -19,7 +19,7 @@ export async function loadCommands(): Promise<Map<string, Command>> {
   return new Map(await Promise.all(loading));
 }
 
-export function outline(commands: ReadonlyMap<string, Command>): Place[] {
+export function outline(commands: ReadonlyMap<string, Command>): Position[] {
   const names = [...new Set([...commands.keys()].flatMap((name) => [name.split(" ")[0] as string, name]))];
   const below = (parent: string): string[] => names.filter((name) => name.split(" ").slice(0, -1).join(" ") === parent);
   const lastWord = (name: string): string => name.slice(name.indexOf(" ") + 1);
@@ -41,6 +41,6 @@ export function takesFile({ kind, hint }: Parameter): boolean {
   return kind === "path" || kind === "named-path" || /FILE|DIR|PATTERN|ROOT/.test(hint ?? "");
 }
 
-export function valuedFlags({ flags }: Place): [string, Parameter][] {
+export function valuedFlags({ flags }: Position): [string, Parameter][] {
   return flags.filter(([, { kind }]) => kind !== "switch");
 }

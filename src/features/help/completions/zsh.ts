@@ -1,6 +1,6 @@
 import type { Parameter } from "../../../cli/command.ts";
 import { shellQuote } from "../../../os/shell/quote.ts";
-import { type Place, takesFile } from "./outline.ts";
+import { type Position, takesFile } from "./outline.ts";
 
 function escaped(text: string): string {
   return text.replace(/[\\[\]:]/g, "\\$&");
@@ -22,7 +22,7 @@ function functionName(place: string): string {
   return `_drover ${place}`.trim().replaceAll(" ", "_");
 }
 
-function branches({ name, next }: Place): string[] {
+function branches({ name, next }: Position): string[] {
   if (next.length === 0) return [];
   const prefix = name && `${name} `;
   return [
@@ -34,7 +34,7 @@ function branches({ name, next }: Place): string[] {
   ];
 }
 
-function define(place: Place): string {
+function define(place: Position): string {
   const specs = [
     ...place.flags.map(flagSpec),
     ...place.positionals.map((positional) => `${positional.repeats ? "*" : ""}${valueSpec(positional)}`),
@@ -45,7 +45,7 @@ function define(place: Place): string {
 }
 
 /** Works both as a file on fpath and when evaluated. */
-export function zshCompletions(places: readonly Place[]): string {
+export function zshCompletions(places: readonly Position[]): string {
   return `#compdef drover
 # eval "$(drover completions zsh)"
 

@@ -1,17 +1,17 @@
 import { DroverError, errorMessage } from "../../os/errors.ts";
 
 /** `warn`: drover works, but a part of it is not in use. */
-export type Verdict = { status: "ok"; detail: string } | { status: "warn" | "fail"; detail: string; fix: string };
+export type Health = { status: "ok"; detail: string } | { status: "warn" | "fail"; detail: string; fix: string };
 
-export interface Finding {
+export interface Diagnosis {
   name: string;
-  status: Verdict["status"];
+  status: Health["status"];
   detail: string;
   fix: string | null;
 }
 
 /** A check that throws has failed; the other checks still run. */
-export async function examine(name: string, check: () => Verdict | Promise<Verdict>): Promise<Finding> {
+export async function examine(name: string, check: () => Health | Promise<Health>): Promise<Diagnosis> {
   try {
     return { name, fix: null, ...(await check()) };
   } catch (error) {
