@@ -1,6 +1,6 @@
 import { modelPriceMb } from "../governor/capacity.ts";
 import type { Governor } from "../governor/governor.ts";
-import type { History } from "../governor/history/history.ts";
+import type { History } from "../governor/history.ts";
 import { failure } from "../os/errors.ts";
 import { writeAll } from "../os/platform/descriptors.ts";
 import { factsOf, systemTempFolder } from "../os/platform/folders.ts";

@@ -14,7 +14,7 @@ import type { Holding, Waiter } from "./queue/schedule.ts";
 import { withQueueStore } from "./queue/store.ts";
 import { cycleOfWaits } from "./waits.ts";
 
-interface Entry {
+interface JobView {
   pid: number | null;
   label: string;
   priceMb: number;
@@ -24,8 +24,8 @@ interface Entry {
 export interface Status {
   memory: { availableMb: number | null; totalMb: number; reserveMb: number };
   maxGates: number;
-  running: (Entry & { slot: string | null; usedMb: number | null; heldMs: number })[];
-  waiting: (Entry & { waitsFor: "slot" | "memory" | "lock" | "start" | "resume"; why: string; waitedMs: number })[];
+  running: (JobView & { slot: string | null; usedMb: number | null; heldMs: number })[];
+  waiting: (JobView & { waitsFor: "slot" | "memory" | "lock" | "start" | "resume"; why: string; waitedMs: number })[];
   locks: { name: string; pid: number | null; label: string | null; heldMs: number }[];
   claims: ClaimView[];
   cycle: string | null;
@@ -72,7 +72,7 @@ export function readStatus(governor: Governor): Status {
       usedMb: null,
       heldMs: Math.max(now - sinceMs, 0),
     }));
-  const waitingEntry = ({ owner, label, priceMb, locks, ticket }: Waiter): Entry & { waitedMs: number } => ({
+  const waitingView = ({ owner, label, priceMb, locks, ticket }: Waiter): JobView & { waitedMs: number } => ({
     pid: owner.pid,
     label,
     priceMb,
@@ -86,12 +86,12 @@ export function readStatus(governor: Governor): Status {
     running: [...withSlot, ...withoutSlot],
     waiting: [
       ...review.decisions.map((decision) => ({
-        ...waitingEntry(decision.waiter),
+        ...waitingView(decision.waiter),
         waitsFor: decision.verdict.kind,
         why: decision.verdict.kind === "start" ? "about to start" : describeWait(decision, review, now),
       })),
       ...stopped.map((waiter) => ({
-        ...waitingEntry(waiter),
+        ...waitingView(waiter),
         waitsFor: "resume" as const,
         why: "stopped; it keeps its place",
       })),

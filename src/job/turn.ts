@@ -1,7 +1,6 @@
 import { governorSettings, historySettings } from "../config/governor.ts";
 import { gateLimitMs, variable } from "../config/variables.ts";
-import { type LoggedRun, recentRuns, recordRun } from "../governor/history/history.ts";
-import { learn } from "../governor/history/prices.ts";
+import { type LoggedRun, learn, recentRuns, recordRun } from "../governor/history.ts";
 import { checkName } from "../governor/leases/records.ts";
 import { addKeeper } from "../governor/leases/turns.ts";
 import { acquire } from "../governor/queue/acquire.ts";

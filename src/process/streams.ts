@@ -3,7 +3,7 @@ import { close, isReady, makePipe, OPEN, open, readSome } from "../os/platform/d
 import { create } from "../os/small-files.ts";
 import type { Output, RunSpec } from "./run.ts";
 
-type Stream = "inherit" | "ignore" | number;
+type ChildStream = "inherit" | "ignore" | number;
 type Sink = Extract<Output, (chunk: Uint8Array) => unknown>;
 
 const CHUNK_BYTES = 65_536;
@@ -24,7 +24,7 @@ function discardRest(fd: number): void {
 
 /** A command's three standard streams. */
 export class Streams {
-  readonly stdio: [Stream, Stream, Stream];
+  readonly stdio: [ChildStream, ChildStream, ChildStream];
   private readonly childEnds: number[] = [];
   private readonly files = new Map<string, number>();
   private readonly pumps: { alarm: Alarm; failure: Promise<{ error: unknown } | undefined> }[] = [];
@@ -55,7 +55,7 @@ export class Streams {
     return fd;
   }
 
-  private connect(output: Output): Stream {
+  private connect(output: Output): ChildStream {
     if (typeof output === "string") return output;
     if (typeof output === "object") {
       const fd = this.files.get(output.file) ?? this.handOver(create(output.file));

@@ -100,3 +100,13 @@ test("a damaged history is set aside, and the command runs", async () => {
   expect(result).toMatchObject({ code: 0, stdout: "ran\n", stderr: expect.stringContaining("set aside") });
   expect((await log(box)).runs).toHaveLength(1);
 });
+
+test.each(["no-such-compiler", "/", "cd nowhere && make", "sleep 1; sh -c 'kill -KILL $$'; exit $?"])(
+  "a run of `%s` did not do the job, so it sets no price",
+  async (line) => {
+    const box = roomy({ GOVERN_GB_PER_CYCLE: "3" });
+    await box.drover(["gate", "--label", "build", "sh", "-c", line]);
+    const { stdout } = await box.drover(["gate", "--label", "build", "drover", "status", "--json"]);
+    expect(JSON.parse(stdout).running[0].priceMb).toBe(3072);
+  },
+);

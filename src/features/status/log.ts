@@ -2,7 +2,7 @@ import { defineCommand, JSON_FLAG } from "../../cli/command.ts";
 import { EXIT } from "../../cli/exit-codes.ts";
 import { printJson, printLines, say, table } from "../../cli/output.ts";
 import { historySettings } from "../../config/governor.ts";
-import { type LoggedRun, listRuns } from "../../governor/history/history.ts";
+import { type LoggedRun, listRuns } from "../../governor/history.ts";
 import { formatDuration, formatSize, MB, plural } from "../../os/units.ts";
 
 const LINES_SHOWN = 50;

@@ -3,7 +3,7 @@ import { readRecord } from "../../os/small-files.ts";
 import type { Owner } from "./owners.ts";
 
 /** `name=value` lines: the form of a claim's meta file, and of drover's own small records. */
-export type Fields = Record<string, string | undefined>;
+export type RecordFields = Record<string, string | undefined>;
 
 const FORMAT = 1;
 
@@ -19,8 +19,8 @@ export function formatFields(fields: Record<string, string | number | undefined>
 }
 
 /** The first line with a name counts. */
-export function parseFields(text: string): Fields {
-  const fields: Fields = Object.create(null);
+export function parseFields(text: string): RecordFields {
+  const fields: RecordFields = Object.create(null);
   for (const line of text.split(/\r?\n/)) {
     const equals = line.indexOf("=");
     if (equals > 0) fields[line.slice(0, equals).trim().toLowerCase()] ??= line.slice(equals + 1);
@@ -36,14 +36,14 @@ export function formatOwnRecord(owner: Owner, more: Record<string, string | numb
   return formatFields({ format: FORMAT, ...owner, ...more });
 }
 
-export function readOwnRecord(path: string): Fields {
+export function readOwnRecord(path: string): RecordFields {
   const fields = parseFields(readRecord(path) ?? "");
   refuseNewer(path, fields.format, FORMAT);
   return fields;
 }
 
 /** What the `owner` file beside a record adds. It is void once a script has put another pid in the record. */
-export function readOwnerFile(folder: string, pid: number): { owner: Owner; details: Fields } {
+export function readOwnerFile(folder: string, pid: number): { owner: Owner; details: RecordFields } {
   const fields = readOwnRecord(`${folder}/owner`);
   const details = wholeNumber(fields.pid) === pid ? fields : {};
   return { owner: { pid, start: details.start, space: details.space }, details };

@@ -1,7 +1,7 @@
 import { listNames } from "../../os/platform/listing.ts";
 import { readRecord } from "../../os/small-files.ts";
 import type { Governor } from "../governor.ts";
-import { type Fields, formatOwnRecord, readOwnerFile, wholeNumber } from "./fields.ts";
+import { formatOwnRecord, type RecordFields, readOwnerFile, wholeNumber } from "./fields.ts";
 import { isAlive, type Owner } from "./owners.ts";
 import { isBeingMade, publish, withdraw } from "./records.ts";
 import { readLiveTurn } from "./turns.ts";
@@ -52,7 +52,7 @@ export function readLock(governor: Governor, name: string): Lock | undefined {
 }
 
 /** False if someone else has the name. Call inside the mutex. */
-export function publishLock(governor: Governor, name: string, owner: Owner, details: Fields): boolean {
+export function publishLock(governor: Governor, name: string, owner: Owner, details: RecordFields): boolean {
   const files = { pid: `${owner.pid}\n`, owner: formatOwnRecord(owner, details) };
   const taken = publish(governor, lockPath(governor, name), files);
   if (taken) governor.debug(`acquired ${name}`);

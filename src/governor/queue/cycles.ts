@@ -4,7 +4,7 @@ import { blockingHoldings, type Holding, needsSlot, type Waiter } from "./schedu
 export type Wait = Pick<Waiter, "label" | "owner" | "locks" | "wantsSlot" | "isGate" | "within" | "limits">;
 
 /** One step of a cycle: the waiter wants the holding, whose holder has the next step's waiter inside it. */
-interface Step {
+interface CycleLink {
   waiter: Wait;
   holding: Holding;
 }
@@ -31,9 +31,9 @@ export function findCycle(
   starts: readonly Wait[],
   waiters: readonly Wait[],
   holdings: readonly Holding[],
-): Step[] | undefined {
+): CycleLink[] | undefined {
   const waits = hopelessWaits(waiters, holdings);
-  const pathBack = (start: Wait, waiter: Wait, visited: Set<Wait>): Step[] | undefined => {
+  const pathBack = (start: Wait, waiter: Wait, visited: Set<Wait>): CycleLink[] | undefined => {
     visited.add(waiter);
     for (const holding of waits.get(waiter) ?? []) {
       if (start.within.includes(holding.holder)) return [{ waiter, holding }];
@@ -51,8 +51,8 @@ export function findCycle(
   return undefined;
 }
 
-export function describeCycle(cycle: readonly Step[]): string {
-  const step = ({ waiter, holding }: Step): string =>
+export function describeCycle(cycle: readonly CycleLink[]): string {
+  const step = ({ waiter, holding }: CycleLink): string =>
     `${waiter.label} (pid ${waiter.owner.pid}) wants ${holding.name}, held by ${holding.label ?? "an old-style owner"} (pid ${holding.pid})`;
   return cycle.map(step).join("; there ");
 }

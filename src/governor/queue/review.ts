@@ -5,7 +5,7 @@ import { isSlot } from "../leases/locks.ts";
 import { bellIds, isListening, removeBell, ring } from "./bells.ts";
 import { decider } from "./decider.ts";
 import type { Decision, Waiter } from "./schedule.ts";
-import { type Entry, withQueueStore } from "./store.ts";
+import { type QueueRow, withQueueStore } from "./store.ts";
 
 /** The machine as one look inside the mutex found it. */
 export interface Review {
@@ -34,7 +34,7 @@ function onlyWanted(held: Held, waiter: Waiter | undefined): Held {
 }
 
 /** What the caller of a review does with it: gives the entry to keep for its own waiter, if that goes on waiting. */
-export type Conclude = (review: Review) => Entry | undefined;
+export type Conclude = (review: Review) => QueueRow | undefined;
 
 /**
  * Looks at the queue, drops the dead, and wakes those who may start or must watch something else. `own` is the
@@ -56,7 +56,7 @@ export function reviewQueue(
     const held = readHeld(governor);
     removeStale(governor, governor.alivePids ? onlyWanted(held, mine) : held);
     const decide = decider(held);
-    const saved: Entry[] = [];
+    const saved: QueueRow[] = [];
     const verified = new Set([mine?.id]);
     const isDue = (decision: Decision): boolean =>
       decision.waiter !== mine &&

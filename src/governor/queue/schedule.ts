@@ -36,7 +36,7 @@ export interface Holding {
   usedMb: number;
 }
 
-export type Verdict =
+export type Admission =
   | { kind: "start"; takesSlot: boolean }
   | { kind: "lock"; name: string; holding?: Holding }
   | { kind: "slot" }
@@ -44,7 +44,7 @@ export type Verdict =
 
 export interface Decision {
   waiter: Waiter;
-  verdict: Verdict;
+  verdict: Admission;
   /** The waiter just ahead of it in the same line. The first of a line has none, and watches the holders. */
   behind?: Waiter;
 }
@@ -68,7 +68,7 @@ export function admit(
   { priceMb, limits }: Pick<Waiter, "priceMb" | "limits">,
   running: readonly Pick<Holding, "priceMb" | "usedMb">[],
   availableMb: number | undefined,
-): Verdict {
+): Admission {
   if (running.length === 0) return { kind: "start", takesSlot: true };
   if (running.length >= limits.maxGates) return { kind: "slot" };
   const sum = (part: (gate: (typeof running)[number]) => number): number =>
@@ -91,10 +91,10 @@ export function schedule(
   const granted = new Set<string>();
   const reserved = new Set<string>();
   const lastInLine = new Map<string, Waiter>();
-  let slotLineStop: Verdict | undefined;
+  let slotLineStop: Admission | undefined;
 
   const decide = (waiter: Waiter): Decision => {
-    const join = (line: string, verdict: Verdict): Decision => {
+    const join = (line: string, verdict: Admission): Decision => {
       const behind = lastInLine.get(line);
       lastInLine.set(line, waiter);
       return { waiter, verdict, behind };
@@ -108,11 +108,11 @@ export function schedule(
     const blocking = blockingHoldings(waiter, holdings);
     const [holding] = blocking;
     if (holding) {
-      // It holds up nobody, until a later arrival has overtaken it; without that, two busy locks could starve it.
+      // A gate that needs two locks can be overtaken once. After that, later gates wait behind it.
       if (blocking.some(({ ticket }) => ticket > waiter.ticket)) keepLocks(reserved);
       return join(`held ${holding.holder} ${holding.name}`, { kind: "lock", name: holding.name, holding });
     }
-    // Whoever reserved a lock may be waiting for what this one's holder has, so a holder passes reservations.
+    // A request from inside a holder ignores reservations, since whoever made one may be waiting for that holder.
     const isHolder = waiter.within.some((holder) => holders.has(holder));
     const name = waiter.locks.find((lock) => granted.has(lock) || (!isHolder && reserved.has(lock)));
     if (name !== undefined) return join(`lock ${name}`, { kind: "lock", name });

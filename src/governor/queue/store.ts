@@ -3,7 +3,7 @@ import { withDatabase } from "../../os/database.ts";
 import { type Governor, privateFolder } from "../governor.ts";
 import type { Waiter } from "./schedule.ts";
 
-export interface Entry {
+export interface QueueRow {
   waiter: Waiter;
   /** What it was last told to watch. Whoever finds that out of date rings its bell. */
   watching: string;
@@ -20,7 +20,7 @@ const SCHEMA = {
 class QueueStore {
   constructor(private readonly database: Database) {}
 
-  entries(): Entry[] {
+  entries(): QueueRow[] {
     return this.database
       .query<{ waiter: string; watching: string; paused: number }, []>("SELECT waiter, watching, paused FROM waiters")
       .all()
@@ -28,7 +28,7 @@ class QueueStore {
   }
 
   /** One transaction. */
-  change(saved: readonly Entry[], removed: readonly string[]): void {
+  change(saved: readonly QueueRow[], removed: readonly string[]): void {
     if (saved.length + removed.length === 0) return;
     this.database.transaction(() => {
       for (const id of removed) this.database.run("DELETE FROM waiters WHERE id = ?", [id]);

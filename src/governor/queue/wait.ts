@@ -21,7 +21,7 @@ const MUTEX_PATIENCE_MS = 1000;
 type Look = Acquired | { kind: "waiting"; decision: Decision; review: Review } | { kind: "again" };
 
 /** One waiter's stay in the queue. */
-class Place {
+class Stay {
   readonly alarm = new Alarm();
   private stopListening: (() => void) | undefined;
   private joined = false;
@@ -113,12 +113,12 @@ export async function waitInQueue(
   waiter: Waiter,
   deadline: number,
 ): Promise<Acquired> {
-  const place = new Place(governor, waiter);
+  const stay = new Stay(governor, waiter);
   const ownerIsGone = (): boolean => !waiter.isGate && !mayBeAlive(waiter.owner);
   const watchesOwner = !ownerIsGone();
   let granted = false;
   let announceAt = 0;
-  signal?.addEventListener("abort", place.alarm.ring);
+  signal?.addEventListener("abort", stay.alarm.ring);
   try {
     for (;;) {
       if (signal?.aborted) return { kind: "aborted" };
@@ -126,7 +126,7 @@ export async function waitInQueue(
       const began = performance.now();
       let look: Look = { kind: "again" };
       try {
-        look = place.look(began >= deadline);
+        look = stay.look(began >= deadline);
       } catch (error) {
         if (!(error instanceof MutexBusy)) throw error;
         if (performance.now() >= deadline) return { kind: "busy", why: `for the queue: ${error.message}` };
@@ -153,13 +153,13 @@ export async function waitInQueue(
         : Infinity;
       const lookAt = Math.min(deadline, announceAt, recheckAt);
       const tickMs = decision.behind ? TICK_MS.behind : TICK_MS.first;
-      while (!(await place.alarm.sleep(Math.min(tickMs, lookAt - performance.now())))) {
+      while (!(await stay.alarm.sleep(Math.min(tickMs, lookAt - performance.now())))) {
         const due = performance.now() >= lookAt || (watchesOwner && ownerIsGone());
-        if (due || !place.hasBell() || !nothingChanged(governor, decision, review)) break;
+        if (due || !stay.hasBell() || !nothingChanged(governor, decision, review)) break;
       }
     }
   } finally {
-    signal?.removeEventListener("abort", place.alarm.ring);
-    place.leave(granted);
+    signal?.removeEventListener("abort", stay.alarm.ring);
+    stay.leave(granted);
   }
 }

@@ -1,8 +1,26 @@
 import type { Database } from "bun:sqlite";
-import { withDatabase } from "../../os/database.ts";
-import { DroverError, errorMessage } from "../../os/errors.ts";
-import { exists } from "../../os/small-files.ts";
-import type { PastRun } from "./prices.ts";
+import { withDatabase } from "../os/database.ts";
+import { DroverError, errorMessage } from "../os/errors.ts";
+import { exists } from "../os/small-files.ts";
+
+const MARGIN = 1.2;
+const LEAST_PRICE_MB = 32;
+
+export interface PastRun {
+  peakMb: number;
+  ranMs: number;
+  /** It came to its own end, so its peak and its time are the whole job's. */
+  finished: boolean;
+}
+
+/** The price and the duration to expect, from a label's recent runs. */
+export function learn(runs: readonly PastRun[], defaultPriceMb: number): { priceMb: number; expectedMs?: number } {
+  const seenMb = Math.ceil(Math.max(0, ...runs.map(({ peakMb }) => peakMb)) * MARGIN);
+  const times = runs.filter(({ finished }) => finished).map(({ ranMs }) => ranMs);
+  // A run that was cut short only shows what the job needs at least.
+  if (times.length === 0) return { priceMb: Math.max(seenMb, defaultPriceMb) };
+  return { priceMb: Math.max(seenMb, LEAST_PRICE_MB), expectedMs: times.sort((a, b) => a - b)[times.length >> 1] };
+}
 
 export interface History {
   path: string;
@@ -28,6 +46,14 @@ const MOST_ROWS = 100_000;
 const RECENT = { runs: 10, ms: 30 * 86_400_000 };
 const COLUMNS = "finishedAt, label, repository, waitedMs, ranMs, peakMb, exitCode, ending, memoHit, savedMs";
 
+/** A shell exits 126 or 127 when it cannot start a program, and a job that fails within a second did no real work. */
+const GOT_GOING = "NOT (ending = 'exited' AND (exitCode IN (126, 127) OR (exitCode != 0 AND ranMs < 1000)))";
+
+/** How a shell reports that a program inside it got no turn, timed out, or was killed. */
+function isCutShort(exitCode: number): boolean {
+  return exitCode === 75 || exitCode >= 124;
+}
+
 const SCHEMA = {
   steps: [
     `CREATE TABLE runs (id INTEGER PRIMARY KEY, finishedAt INTEGER NOT NULL, label TEXT NOT NULL,
@@ -50,14 +76,19 @@ function bestEffort<T>({ path, warn }: History, work: (database: Database) => T)
 
 export function recentRuns(history: History, repository: string, label: string): PastRun[] {
   if (!exists(history.path)) return [];
-  const sql = `SELECT peakMb, ranMs, ending, finishedAt FROM runs WHERE repository = ? AND label = ?
-    AND ending NOT IN ('memo-hit', 'no-turn', 'not-found', 'not-executable') ORDER BY id DESC LIMIT ${RECENT.runs}`;
+  const sql = `SELECT peakMb, ranMs, ending, exitCode, finishedAt FROM runs WHERE repository = ? AND label = ?
+    AND ending NOT IN ('memo-hit', 'no-turn', 'not-found', 'not-executable') AND ${GOT_GOING}
+    ORDER BY id DESC LIMIT ${RECENT.runs}`;
   const rows = bestEffort(history, (database) =>
     database.query<LoggedRun, [string, string]>(sql).all(repository, label),
   );
   return (rows ?? [])
     .filter(({ finishedAt }) => Date.now() - finishedAt < RECENT.ms)
-    .map(({ peakMb, ranMs, ending }) => ({ peakMb, ranMs, finished: ending === "exited" }));
+    .map(({ peakMb, ranMs, ending, exitCode }) => ({
+      peakMb,
+      ranMs,
+      finished: ending === "exited" && !isCutShort(exitCode),
+    }));
 }
 
 export function recordRun(history: History, run: LoggedRun): void {
