@@ -1,17 +1,32 @@
 import { modelPriceMb } from "../governor/capacity.ts";
-import type { Governor } from "../governor/governor.ts";
+import type { Governor, Limits } from "../governor/governor.ts";
 import type { History } from "../governor/history.ts";
 import { failure } from "../os/errors.ts";
 import { writeAll } from "../os/platform/descriptors.ts";
-import { factsOf, systemTempFolder } from "../os/platform/folders.ts";
+import { factsOf, type PathFacts, systemTempFolder } from "../os/platform/folders.ts";
+import { exists } from "../os/small-files.ts";
 import { MB } from "../os/units.ts";
+import { machineConfig } from "./machine.ts";
 import { folderVariable, sizeVariable, stateFolder, variable, wholeVariable } from "./variables.ts";
+
+/** The default queue of whoever gets there first. */
+export function machineFolder(): string {
+  return `${systemTempFolder()}/one-govern`;
+}
+
+function sharingOf(facts: PathFacts | undefined): Governor["sharing"] {
+  return facts?.isFolder && facts.mode & 0o022 ? { mode: facts.mode, gid: facts.gid } : undefined;
+}
 
 function defaultFolder(): string {
   const uid = process.geteuid?.();
-  const shared = `${systemTempFolder()}/one-govern`;
-  const folder = [shared, `${shared}-${uid}`].find((path) => (factsOf(path)?.uid ?? uid) === uid);
-  if (folder) return folder;
+  const shared = machineFolder();
+  const facts = factsOf(shared);
+  // Anyone can make a folder in /tmp, so another's is trusted only if it is root's.
+  const isOffered =
+    facts?.uid === 0 && sharingOf(facts) && (facts.mode & 0o002 || process.getgroups?.().includes(facts.gid));
+  if (!facts || facts.uid === uid || isOffered) return shared;
+  if ((factsOf(`${shared}-${uid}`)?.uid ?? uid) === uid) return `${shared}-${uid}`;
   throw failure(`${shared} and ${shared}-${uid} both belong to other users`, "point GOVERN_DIR at a folder of yours");
 }
 
@@ -28,17 +43,30 @@ function defaultPriceMb(): number {
   });
 }
 
+function limits(): Limits {
+  const document = machineConfig();
+  const file = document
+    ? (require("./queue-keys.ts") as typeof import("./queue-keys.ts")).readMachineKeys(document)
+    : {};
+  const reserveGb = wholeVariable("GOVERN_RESERVE_GB");
+  const budget = sizeVariable("DROVER_MEMORY") ?? file.memory;
+  return {
+    maxGates: Math.max(wholeVariable("GOVERN_MAX_GATES") ?? file.slots ?? 2, 1),
+    reserveMb: reserveGb === undefined ? Math.floor((file.reserve ?? 2048 * MB) / MB) : reserveGb * 1024,
+    budgetMb: budget === undefined ? undefined : Math.floor(budget / MB),
+    cpus: file.cpus,
+    nice: file.nice,
+    order: file.order,
+  };
+}
+
 export function governorSettings(warn: Governor["warn"]): Governor {
-  const budget = sizeVariable("DROVER_MEMORY");
   const folder = folderVariable("GOVERN_DIR") ?? defaultFolder();
   return {
     folder,
     claimsFolder: folderVariable("GOVERN_CLAIMS_DIR") ?? `${folder}/claims`,
-    limits: {
-      maxGates: Math.max(wholeVariable("GOVERN_MAX_GATES") ?? 2, 1),
-      reserveMb: (wholeVariable("GOVERN_RESERVE_GB") ?? 2) * 1024,
-      budgetMb: budget && Math.floor(budget / MB),
-    },
+    sharing: sharingOf(exists(folder) ? factsOf(folder, "follow") : undefined),
+    limits,
     defaultPriceMb: defaultPriceMb(),
     claimTtlSeconds: wholeVariable("GOVERN_CLAIM_TTL_SECS") ?? 5400,
     warn,

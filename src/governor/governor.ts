@@ -1,8 +1,14 @@
+import { setAccess } from "../os/platform/folders.ts";
+import { exists, makeFolders } from "../os/small-files.ts";
+
 /** Where the machine's shared records are, and the limits that this caller works by. */
 export interface Governor {
   folder: string;
   claimsFolder: string;
-  limits: Limits;
+  /** Set if the folder is open to other users: its mode and its group. */
+  sharing?: { mode: number; gid: number };
+  /** As they are now: config.toml may have been edited since the last call. */
+  limits(): Limits;
   /** What a slot costs when nothing better is known. */
   defaultPriceMb: number;
   /** The lease of a claim that names none. */
@@ -13,14 +19,41 @@ export interface Governor {
   debug(message: string): void;
 }
 
+export const ORDERS = ["arrival", "short-first"] as const;
+export const PRIORITIES = ["low", "normal", "high"] as const;
+
+export type Priority = (typeof PRIORITIES)[number];
+
 export interface Limits {
   maxGates: number;
   reserveMb: number;
   /** A cap on the sum of the running gates' prices. */
   budgetMb?: number;
+  /** The cores that gates share. */
+  cpus?: number;
+  nice?: number;
+  order?: (typeof ORDERS)[number];
 }
 
 /** drover's own files, under a name that no script's `lock-*` matches. */
 export function privateFolder({ folder }: Governor): string {
   return `${folder}/.drover`;
+}
+
+/** Opens something that this process has just made to whoever may write to the queue's folder. */
+export function share({ sharing }: Governor, path: string, kind: "file" | "folder" = "file"): void {
+  if (!sharing) return;
+  // Never sticky, so that any user can clear away what a dead one left.
+  const mode = 0o700 | (sharing.mode & 0o020 ? 0o070 : 0) | (sharing.mode & 0o002 ? 0o007 : 0);
+  setAccess(path, kind === "file" ? mode & 0o666 : mode, sharing.gid);
+}
+
+/** Makes a folder in the queue, and the queue's own if that has been deleted, as open as the queue is. */
+export function makeSharedFolder(governor: Governor, path: string): void {
+  const { folder, sharing } = governor;
+  if (exists(path)) return;
+  if (sharing && path.startsWith(`${folder}/`)) makeSharedFolder(governor, path.slice(0, path.lastIndexOf("/")));
+  makeFolders(path);
+  if (sharing && path === folder) setAccess(path, sharing.mode, sharing.gid);
+  else share(governor, path, "folder");
 }

@@ -81,8 +81,8 @@ export function readStatus(governor: Governor): Status {
   });
   const { availableMb, totalMb } = readMemory();
   return {
-    memory: { availableMb: availableMb ?? null, totalMb, reserveMb: governor.limits.reserveMb },
-    maxGates: governor.limits.maxGates,
+    memory: { availableMb: availableMb ?? null, totalMb, reserveMb: governor.limits().reserveMb },
+    maxGates: governor.limits().maxGates,
     running: [...withSlot, ...withoutSlot],
     waiting: [
       ...review.decisions.map((decision) => ({

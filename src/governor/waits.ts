@@ -119,7 +119,7 @@ function lockFileWait({ name, path, waiter, ancestors }: Announcement, governor:
     ...lockFileHolders(waiter, ancestors),
   ];
   const wants = { locks: [`${name} (${path})`], wantsSlot: false, isGate: false };
-  return { label: "drover", owner: waiter, limits: governor.limits, within, ...wants };
+  return { label: "drover", owner: waiter, limits: governor.limits(), within, ...wants };
 }
 
 function lockFileHolding({ name, path, holder, coversHolder }: Announcement): Holding {

@@ -20,7 +20,7 @@ function memory(args: readonly string[]): Memory {
 
 function costs(): Costs {
   const { defaultPriceMb, limits } = governorSettings(say);
-  return { priceMb: defaultPriceMb, reserveMb: limits.reserveMb };
+  return { priceMb: defaultPriceMb, reserveMb: limits().reserveMb };
 }
 
 export function printAvailable(args: string[]): number {

@@ -76,7 +76,7 @@ function newWaiter(governor: Governor, request: TurnRequest, held: Held): Waiter
     process: self,
     owner: ownerPid === process.pid ? self : identify(ownerPid),
     locks: [...new Set(request.locks)],
-    limits: governor.limits,
+    limits: governor.limits(),
     within: [...new Set([...turns.flatMap(({ id, within }) => [id, ...within]), ...shells])],
     isGate,
     label,

@@ -10,11 +10,16 @@ const mac = lazyLibc({
   confstr: { args: ["i32", "ptr", "usize"], returns: "i32" },
 });
 const both = lazyLibc({ mkfifo: { args: ["ptr", "u32"], returns: "i32" } });
+const access = lazyLibc({
+  chmod: { args: ["ptr", "u32"], returns: "i32" },
+  lchown: { args: ["ptr", "i32", "u32"], returns: "i32" },
+});
 
+const KEEP_OWNER = -1;
 const AT_FDCWD = -100;
 const AT_SYMLINK_NOFOLLOW = 0x100;
 const STATX_BASIC_STATS = 0x7ff;
-const STATX = { size: 256, uid: 20, mode: 28, mtimeSeconds: 112, mtimeNanos: 120 };
+const STATX = { bytes: 256, uid: 20, gid: 24, mode: 28, inode: 32, size: 40, mtimeSeconds: 112, mtimeNanos: 120 };
 const CS_DARWIN_USER_TEMP_DIR = 65_537;
 
 /** Renames a folder unless the name is taken. A plain rename would replace an empty folder. */
@@ -31,22 +36,46 @@ export function moveUnlessTaken(from: string, to: string): boolean {
   }
 }
 
-/** About a path itself, not what it links to; undefined if it is missing. */
-export function factsOf(path: string): { uid: number; isFolder: boolean; mtimeMs: number } | undefined {
+export interface PathFacts {
+  uid: number;
+  gid: number;
+  /** The permission bits. */
+  mode: number;
+  isFolder: boolean;
+  inode: number;
+  size: number;
+  mtimeMs: number;
+}
+
+/** About a path itself, unless told to follow a link; undefined if it is missing. */
+export function factsOf(path: string, links?: "follow"): PathFacts | undefined {
   return unlessMissing(() => {
     if (IS_MAC) {
-      const stats = require("node:fs").lstatSync(path);
-      return { uid: stats.uid, isFolder: stats.isDirectory(), mtimeMs: stats.mtimeMs };
+      const stats = require("node:fs")[links ? "statSync" : "lstatSync"](path);
+      const { uid, gid, ino: inode, size, mtimeMs } = stats;
+      return { uid, gid, mode: stats.mode & 0o7777, isFolder: stats.isDirectory(), inode, size, mtimeMs };
     }
-    const [name, bytes] = [cString(path), new Uint8Array(STATX.size)];
-    checked(path, () => linux().statx(AT_FDCWD, name, AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS, bytes));
+    const [name, bytes] = [cString(path), new Uint8Array(STATX.bytes)];
+    checked(path, () => linux().statx(AT_FDCWD, name, links ? 0 : AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS, bytes));
     const view = new DataView(bytes.buffer);
+    const mode = view.getUint16(STATX.mode, true);
+    const long = (offset: number): number => view.getUint32(offset, true) + 2 ** 32 * view.getInt32(offset + 4, true);
     return {
       uid: view.getUint32(STATX.uid, true),
-      isFolder: (view.getUint16(STATX.mode, true) & 0o170000) === 0o040000,
-      mtimeMs: Number(view.getBigInt64(STATX.mtimeSeconds, true)) * 1000 + view.getUint32(STATX.mtimeNanos, true) / 1e6,
+      gid: view.getUint32(STATX.gid, true),
+      mode: mode & 0o7777,
+      isFolder: (mode & 0o170000) === 0o040000,
+      inode: long(STATX.inode),
+      size: long(STATX.size),
+      mtimeMs: long(STATX.mtimeSeconds) * 1000 + view.getUint32(STATX.mtimeNanos, true) / 1e6,
     };
   });
+}
+
+/** Sets a mode and a group as far as this user may: another may have made the path first, or the group be foreign. */
+export function setAccess(path: string, mode: number, gid: number): void {
+  access().lchown(cString(path), KEEP_OWNER, gid);
+  access().chmod(cString(path), mode);
 }
 
 export function makeFifo(path: string): void {

@@ -1,0 +1,28 @@
+import { factsOf } from "../os/platform/folders.ts";
+import { exists } from "../os/small-files.ts";
+import type { TomlDocument } from "./toml.ts";
+import { folderVariable, homeFolder } from "./variables.ts";
+
+export function machineConfigPath(): string {
+  return (
+    folderVariable("DROVER_CONFIG") ??
+    `${folderVariable("XDG_CONFIG_HOME") ?? `${homeFolder()}/.config`}/drover/config.toml`
+  );
+}
+
+let last: { stamp: string; document: TomlDocument | undefined } | undefined;
+
+/**
+ * The machine's config.toml, or undefined if there is none. It is parsed again only after an edit. Each table is read
+ * by the code that uses it, and queue-keys.ts lists the names that the top level may hold.
+ */
+export function machineConfig(): TomlDocument | undefined {
+  const path = machineConfigPath();
+  if (!exists(path)) return undefined;
+  const facts = factsOf(path, "follow");
+  const stamp = `${path} ${facts?.inode} ${facts?.mtimeMs} ${facts?.size}`;
+  if (last?.stamp !== stamp) {
+    last = { stamp, document: (require("./toml.ts") as typeof import("./toml.ts")).readToml(path) };
+  }
+  return last.document;
+}
