@@ -1,9 +1,21 @@
 import type { Cache } from "../memo/cache.ts";
+import type { Surroundings } from "../memo/trace/scope.ts";
 import { MB } from "../os/units.ts";
-import { cacheFolder, sizeVariable } from "./variables.ts";
+import { governorSettings } from "./governor.ts";
+import { cacheFolder, folderVariable, resultsFolder, sizeVariable, stateFolder } from "./variables.ts";
 
 const STORE_BYTES = 5 * 1024 * MB;
 
 export function cacheSettings(warn: Cache["warn"]): Cache {
   return { folder: cacheFolder(), maxBytes: sizeVariable("DROVER_CACHE_SIZE") ?? STORE_BYTES, warn };
+}
+
+/** Where a traced command may write without that keeping its result from being stored. */
+export function traceSurroundings(): Surroundings {
+  const { folder, claimsFolder } = governorSettings(() => {});
+  const history = ["", "-wal", "-shm", "-journal"].map((ending) => `${stateFolder()}/history.sqlite${ending}`);
+  return {
+    own: [cacheFolder(), folder, claimsFolder, ...history, folderVariable("DROVER_SHIMS") ?? []].flat(),
+    temporary: [folderVariable("TMPDIR") ?? "/tmp", "/dev/shm", resultsFolder()],
+  };
 }

@@ -1,15 +1,20 @@
-import { cacheSettings } from "../config/cache.ts";
+import { cacheSettings, traceSurroundings } from "../config/cache.ts";
 import { governorSettings } from "../config/governor.ts";
+import { variable } from "../config/variables.ts";
 import { type Cache, isTrouble } from "../memo/cache.ts";
 import { placeOf } from "../memo/files/place.ts";
-import { computeKey, type Key, type MemoRule, type Work } from "../memo/key/key.ts";
+import type { MemoRule, Work } from "../memo/key/key.ts";
+import { type Lookup, lookUp } from "../memo/lookup.ts";
 import type { Entry, Sinks } from "../memo/store/entry.ts";
 import { flightPath, isInFlight, takeFlight } from "../memo/store/flight.ts";
-import { Results } from "../memo/store/results.ts";
+import { Results, type Streams } from "../memo/store/results.ts";
 import { errorMessage } from "../os/errors.ts";
 import { close, writeAll } from "../os/platform/descriptors.ts";
+import { outputStreams } from "../os/platform/standard-streams.ts";
+import { isTraced } from "../os/platform/tracing.ts";
 import { create } from "../os/small-files.ts";
 import { formatDuration, plural } from "../os/units.ts";
+import type { RunResult } from "../process/run.ts";
 import { type Control, type Job, noTurn, noticeTo, type Outcome, type Run, type Stream } from "./job.ts";
 import { logJob, longestWaitMs, withTurn } from "./turn.ts";
 
@@ -21,13 +26,26 @@ export interface MemoSettings extends MemoRule {
   explain?: boolean;
 }
 
-/** A step had no outcome, because the files or the store changed under it. The job starts over from the store. */
+/** An attempt had no outcome, because the files or the store changed under it. The job starts over from the store. */
 const AGAIN = "again";
-type Step = Promise<Outcome | typeof AGAIN>;
+type Attempt = Promise<Outcome | typeof AGAIN>;
 
 const QUEUE_WATCH_MS = 100;
 /** After a longer wait for a turn, the inputs are read again. */
 const STALE_KEY_MS = 100;
+
+let hasSaidNoTracing = false;
+
+/** multi-run wants every run to be one. And a hit would hide from an outer trace what the command reads. */
+function mustBypass({ env }: Job): boolean {
+  return (env?.DROVER_RUN_FRESH ?? variable("DROVER_RUN_FRESH")) === "1" || isTraced();
+}
+
+function streamsOf({ stdout = "inherit", stderr = "inherit" }: Job): Streams {
+  if (stdout === "inherit" && stderr === "inherit") return outputStreams();
+  if (stdout === "ignore" && stderr === "ignore") return "unread";
+  return typeof stdout === "object" && Bun.deepEquals(stdout, stderr) ? "merged" : "apart";
+}
 
 /** One job's way to a result: the store, else another call's run, else a turn and a run of its own. */
 class Memoised {
@@ -35,9 +53,9 @@ class Memoised {
   private readonly notice: (message: string) => void;
   private readonly cache: Cache;
   private readonly work: Work;
+  private readonly results: Results;
   private readonly files = new Map<string, number>();
-  private key!: Key;
-  private results!: Results;
+  private lookup!: Lookup;
   private mustRun: boolean;
   /** It runs even while another call does. */
   private alone = false;
@@ -46,30 +64,52 @@ class Memoised {
     private readonly job: Job,
     private readonly settings: MemoSettings,
     private readonly control: Control,
+    private readonly streams: Streams,
   ) {
     this.notice = noticeTo(control);
     this.cache = cacheSettings(this.notice);
-    this.work = { place: placeOf(job.cwd ?? process.cwd()), rule: settings, command: job };
+    const place = placeOf(job.cwd ?? process.cwd());
+    this.work = { place, rule: settings, command: job, isTraced: settings.trace !== undefined };
+    this.results = new Results(this.cache, this.work, streams);
     this.mustRun = settings.force ?? false;
   }
 
   async probe(): Promise<boolean> {
-    await this.takeKey();
-    const entry = this.results.open();
-    entry?.close();
-    const isHit = entry?.manifest.exitCode === 0;
+    const hasPass = async (): Promise<boolean> => {
+      await this.lookAgain();
+      return (
+        (await this.withStored(
+          async (entry) => (entry.manifest.exitCode === 0 && (await this.fits(entry))) || AGAIN,
+        )) === true
+      );
+    };
+    if (mustBypass(this.job)) return false;
+    const isHit = (await hasPass()) || ((await this.chooseKey()) === "ordinary instead" && (await hasPass()));
     if (!isHit) await this.explainMiss();
     return isHit;
   }
 
-  async finish(run: Run): Promise<Outcome> {
+  async finish(anyRun: Run): Promise<Outcome> {
+    // What is not in the key must not reach the command.
+    const run: Run = (adjustments) =>
+      anyRun({ ...adjustments, stdin: this.settings.stdinHash ? this.job.stdin : "ignore" });
+    const runPlainly = (): Promise<Outcome> =>
+      this.job.turn ? withTurn(this.job, this.control, run, (runInTurn) => runInTurn()) : run();
+    if (mustBypass(this.job)) return runPlainly();
     try {
-      await this.takeKey();
+      await this.lookAgain();
       let outcome = await this.fromStore(run);
+      const choice = outcome === AGAIN && (await this.chooseKey());
+      if (choice === "none") return await runPlainly();
+      if (choice === "ordinary instead") {
+        await this.lookAgain();
+        outcome = await this.fromStore(run);
+      }
       if (outcome === AGAIN) await this.explainMiss();
       while (outcome === AGAIN) {
         if (this.control.signal?.aborted) return await run();
-        outcome = this.isRunningElsewhere() ? await this.follow() : await this.lead(run);
+        const flight = await this.flightElsewhere();
+        outcome = flight ? await this.follow(flight) : await this.lead(run);
         if (outcome === AGAIN) outcome = await this.fromStore(run);
       }
       return outcome;
@@ -78,25 +118,42 @@ class Memoised {
     }
   }
 
-  private async takeKey(): Promise<void> {
-    const earlier = this.key?.hash;
-    this.key = await computeKey(this.cache, this.work);
-    if (this.key.hash !== earlier) this.results = new Results(this.cache, this.key.hash, this.settings.ttlMs);
+  /** Asked only after a miss, since it may take a process to find out, and a traced hit needs no tracing. */
+  private async chooseKey(): Promise<"as asked" | "ordinary instead" | "none"> {
+    const obstacle = this.work.isTraced && (await import("../memo/trace/availability.ts")).whyNoTracing();
+    if (!obstacle) return "as asked";
+    const fallsBack = this.settings.trace?.fallsBack;
+    const instead = fallsBack
+      ? "using the ordinary key"
+      : "running it, and storing nothing (--memo would use the ordinary key)";
+    if (!hasSaidNoTracing) this.notice(`cannot trace here: ${obstacle}; ${instead}`);
+    hasSaidNoTracing = true;
+    this.work.isTraced = !fallsBack;
+    return fallsBack ? "ordinary instead" : "none";
+  }
+
+  private async lookAgain(): Promise<void> {
+    this.lookup = await lookUp(this.cache, this.work, traceSurroundings);
   }
 
   private async explainMiss(): Promise<void> {
     if (!this.settings.explain) return;
     const { explainMiss } = await import("../memo/key/explain.ts");
     const known = this.settings.force ? "--force was given" : this.results.refusal;
-    this.notice(`memo miss: ${known ?? (await explainMiss(this.cache, this.work.place, this.key))}`);
+    this.notice(
+      `memo miss: ${known ?? (await explainMiss(this.cache, this.work, this.lookup.key, traceSurroundings()))}`,
+    );
   }
 
-  private isRunningElsewhere(): boolean {
-    return !this.alone && isInFlight(this.cache, this.key.hash);
+  private async flightElsewhere(): Promise<string | undefined> {
+    return this.alone ? undefined : (await this.lookup.flights()).find((flight) => isInFlight(this.cache, flight));
   }
 
-  private hasNews(): boolean {
-    return !this.mustRun && this.results.hasNews();
+  /** Whether a result has been stored that this call has not tried. */
+  private async hasNews(): Promise<boolean> {
+    if (this.mustRun) return false;
+    if (this.lookup.isOutdated()) await this.lookAgain();
+    return (await Array.fromAsync(this.lookup.hashes())).some((hash) => this.results.hasNews(hash));
   }
 
   private get hasLocks(): boolean {
@@ -107,58 +164,67 @@ class Memoised {
     return Math.max(0, this.began + longestWaitMs(this.job) - performance.now());
   }
 
-  private openStored(): Entry | undefined {
-    return this.mustRun || this.control.signal?.aborted ? undefined : this.results.open();
+  /** Offers each usable entry to `take`, until it takes one. */
+  private async withStored<T>(take: (entry: Entry) => Promise<T | typeof AGAIN>): Promise<T | typeof AGAIN> {
+    if (this.mustRun || this.control.signal?.aborted) return AGAIN;
+    for await (const hash of this.lookup.hashes()) {
+      for (const entry of this.results.open(hash)) {
+        const taken = await take(entry);
+        if (taken !== AGAIN || this.mustRun) return taken;
+      }
+    }
+    return AGAIN;
   }
 
   /** A hit takes no slot. It does take the job's locks, since their holder may be changing its inputs or outputs. */
-  private async fromStore(run: Run): Step {
-    const entry = this.openStored();
-    if (!entry) return AGAIN;
-    try {
-      if (!this.hasLocks) return await this.deliver(entry);
-      const { hash } = this.key;
-      const locksOnly = { ...this.job, waitMs: this.waitLeftMs, turn: { ...this.job.turn, noSlot: true } };
-      const outcome = await withTurn(locksOnly, this.control, run, async (): Step => {
-        await this.takeKey();
-        return this.control.signal?.aborted || this.key.hash !== hash ? AGAIN : this.deliver(entry);
-      });
-      return outcome === AGAIN ? await this.fromStore(run) : outcome;
-    } finally {
-      entry.close();
-    }
+  private async fromStore(run: Run): Attempt {
+    const deliver = (): Attempt => this.withStored((entry) => this.deliver(entry));
+    if (!this.hasLocks) return deliver();
+    if ((await this.withStored(async () => "stored")) === AGAIN) return AGAIN;
+    const locksOnly = { ...this.job, waitMs: this.waitLeftMs, turn: { ...this.job.turn, noSlot: true } };
+    return withTurn(locksOnly, this.control, run, async (): Attempt => {
+      await this.lookAgain();
+      return deliver();
+    });
   }
 
-  private async deliver(entry: Entry): Step {
+  private async fits({ manifest }: Entry): Promise<boolean> {
+    if (manifest.exitCode !== 0 || (manifest.outputs.length === 0 && this.settings.outputs.length === 0)) return true;
+    const why = await (await import("../memo/store/restore.ts")).whyUnfit(this.cache, this.work, manifest);
+    if (why) this.results.refusal = why;
+    return !why;
+  }
+
+  private async deliver(entry: Entry): Attempt {
     const { exitCode, ranMs, outputs } = entry.manifest;
+    const { place } = this.work;
     let restored = 0;
     try {
-      if (outputs.length > 0) {
-        restored = (await import("../memo/store/restore.ts")).restoreOutputs(this.work.place, entry);
-      }
+      if (!(await this.fits(entry))) return AGAIN;
+      if (outputs.length > 0) restored = (await import("../memo/store/restore.ts")).restoreOutputs(place, entry);
     } catch (error) {
       if (!isTrouble(error)) throw error;
       this.notice(`running it, since its stored outputs cannot be restored: ${errorMessage(error)}`);
       this.mustRun = true;
-      await this.takeKey();
+      await this.lookAgain();
       return AGAIN;
     }
     if (exitCode === 0) entry.markUsed();
     const saved = `saved ${formatDuration(ranMs)}${restored > 0 ? `, restored ${plural(restored, "output")}` : ""}`;
     const summary = exitCode === 0 ? saved : `the run that it waited for failed with exit ${exitCode}`;
     this.control.onEvent?.({ kind: "hit", summary });
-    await entry.replay(this.sinks());
+    await entry.replay(this.sinks(), place.spellings);
     logJob(this.job, this.control, { exitCode, ending: "memo-hit", memoHit: true, savedMs: Math.round(ranMs) });
     return { ending: "memo-hit", exitCode, ranMs: 0 };
   }
 
   /** Waits, holding no turn, while another call runs the same work. */
-  private async follow(): Step {
+  private async follow(flight: string): Attempt {
     const { waitForHolder } = await import("../governor/waits.ts");
     const waited = await waitForHolder(governorSettings(this.notice), {
-      path: flightPath(this.cache, this.key.hash),
+      path: flightPath(this.cache, flight),
       name: "the same run",
-      attempt: () => !isInFlight(this.cache, this.key.hash) || undefined,
+      attempt: () => !isInFlight(this.cache, flight) || undefined,
       waitMs: this.waitLeftMs,
       signal: this.control.signal,
       onWait: (holder, soFar) =>
@@ -174,24 +240,32 @@ class Memoised {
       this.notice("running it here too, since that run may be waiting for this one");
       this.alone = true;
     }
-    await this.takeKey();
+    await this.lookAgain();
     return AGAIN;
   }
 
   /** The turn comes first and the flight second, so that nobody waits on a runner that is itself in the queue. */
-  private async lead(run: Run): Step {
+  private async lead(run: Run): Attempt {
     if (!this.job.turn) return this.fly(run);
     const overtaken = new AbortController();
-    const watch = setInterval(() => (this.isRunningElsewhere() || this.hasNews()) && overtaken.abort(), QUEUE_WATCH_MS);
+    let looking: Promise<unknown> | undefined;
+    const look = async (): Promise<void> => {
+      // A fault in this look shows again in the one that follows the wait.
+      const isOvertaken = async (): Promise<unknown> => (await this.hasNews()) || this.flightElsewhere();
+      if (await isOvertaken().catch(() => true)) overtaken.abort();
+      looking = undefined;
+    };
+    const watch = setInterval(() => {
+      looking ??= look();
+    }, QUEUE_WATCH_MS);
     const signal = AbortSignal.any([overtaken.signal, this.control.signal ?? []].flat());
     const asked = performance.now();
-    const inTurn = async (runInTurn: Run): Step => {
+    const inTurn = async (runInTurn: Run): Attempt => {
       clearInterval(watch);
-      const { hash } = this.key;
+      await looking;
       // The last holder of a lock may have changed the inputs, however short the wait was.
-      if (this.hasLocks || performance.now() - asked > STALE_KEY_MS) await this.takeKey();
-      const isStored = this.key.hash !== hash && !this.mustRun && this.results.isStored();
-      return signal.aborted || isStored ? AGAIN : this.fly(runInTurn);
+      if (this.hasLocks || performance.now() - asked > STALE_KEY_MS) await this.lookAgain();
+      return signal.aborted ? AGAIN : this.fly(runInTurn);
     };
     try {
       return await withTurn({ ...this.job, waitMs: this.waitLeftMs }, { ...this.control, signal }, run, inTurn);
@@ -200,20 +274,29 @@ class Memoised {
     }
   }
 
-  /** Runs the command as the one flight for its key, unless another call got there first. */
-  private async fly(run: Run): Step {
-    const flight = takeFlight(this.cache, this.key.hash);
+  /** Runs the command as the one flight for these files, unless another call got there first. */
+  private async fly(run: Run): Attempt {
+    const { cache, work, streams } = this;
+    if (await this.flightElsewhere()) return AGAIN;
+    const flight = takeFlight(cache, (await this.lookup.flights())[0] as string);
     try {
-      if (!(flight || this.alone) || this.hasNews()) return AGAIN;
+      if (!(flight || this.alone) || (await this.hasNews())) return AGAIN;
       const { runRecorded } = await import("../memo/store/run-recorded.ts");
-      const { result, notStored } = await runRecorded(this.cache, this.work, this.key, this.sinks(), (streams) =>
-        run({ ...streams, stdin: "ignore" }),
-      );
+      const { result, notStored } = await runRecorded({
+        ...{ cache, work, streams, run, key: this.lookup.key, sinks: this.sinks(), surroundings: traceSurroundings },
+        withdraw: (ended) => this.withdraw(ended),
+      });
       if (notStored) this.notice(`not stored: ${notStored}`);
       return result;
     } finally {
       flight?.release();
     }
+  }
+
+  /** An earlier pass for these files no longer stands once they have failed, or were run again by force. */
+  private async withdraw({ exitCode }: RunResult): Promise<void> {
+    if (exitCode === 0 && !this.settings.force) return;
+    for await (const hash of this.lookup.hashes()) this.results.withdraw(hash);
   }
 
   /** Recorded and replayed output passes through drover on its way to the job's destinations. */
@@ -234,10 +317,10 @@ class Memoised {
 
 /** Runs a job once for the same inputs. */
 export function runMemoised(job: Job, settings: MemoSettings, control: Control, run: Run): Promise<Outcome> {
-  return new Memoised(job, settings, control).finish(run);
+  return new Memoised(job, settings, control, streamsOf(job)).finish(run);
 }
 
-/** Whether the job would be a hit. Runs nothing, and restores nothing. */
+/** Whether a pass is stored for the job's files as they are. Runs nothing, and restores nothing. */
 export async function probeMemo(job: Job, control: Control = {}): Promise<boolean> {
-  return job.memo !== undefined && new Memoised(job, job.memo, control).probe();
+  return job.memo !== undefined && new Memoised(job, job.memo, control, "unread").probe();
 }

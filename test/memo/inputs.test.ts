@@ -36,6 +36,10 @@ test.each([
   [["src/[ac].{ts,md}", "src/a.ts"], ".", ["src/a.ts", "src/c.md"]],
   [["{src2,src/c.md}"], ".", ["src/c.md", "src2/d.ts"]],
   [["*2"], ".", ["src2/d.ts"]],
+  [["**/*.log", ".env*"], ".", [".env", "src/x.log"]],
+  [["build/*"], ".", ["build/o"]],
+  [["**/build/*"], ".", ["build/o"]],
+  [["*", "!src*"], ".", [".env", ".gitignore"]],
   [[".env", ".env.local", "build/o", "build/no/such"], ".", [".env", "build/o"]],
 ])("%j from %s", async (patterns, cwd, expected) => {
   expect(await listed(project(), patterns, cwd)).toEqual(expected);
@@ -45,7 +49,7 @@ test("a pattern that matches nothing is a usage error, and nothing runs", async 
   const box = project();
   box.git(["init", "-q", "../empty"]);
   Bun.spawnSync(["mkfifo", box.path("pipe")]);
-  const bad = [["scr"], ["src", "*.rs"], ["build"], ["**/*.log"], [""], ["src", "!src"], ["pipe"], ["/dev/stdin"]];
+  const bad = [["scr"], ["src", "*.rs"], ["build"], ["**/o"], [""], ["src", "!src"], ["pipe"], ["/dev/stdin"]];
   for (const patterns of bad) {
     const { code } = await box.drover(["memo", ...flags(patterns), "--", ...counted(box)]);
     expect({ patterns, code }).toEqual({ patterns, code: 64 });
@@ -77,12 +81,8 @@ test("the files of submodules and nested repositories count, by their own ignore
   box.git(["-c", "protocol.file.allow=always", "submodule", "add", "-q", `${box.root}/lib`, "sub"]);
   box.repository({ "n.ts": "" }, "nested");
   for (const path of ["sub/junk", "sub/new.ts"]) box.write(path, "");
-  expect(await listed(box, ["**/*.ts", "sub/*"])).toEqual([
-    "nested/n.ts",
-    "sub/.gitignore",
-    "sub/lib.ts",
-    "sub/new.ts",
-  ]);
+  expect(await listed(box, ["**/*.ts", "sub"])).toEqual(["nested/n.ts", "sub/.gitignore", "sub/lib.ts", "sub/new.ts"]);
+  expect(await listed(box, ["**/junk"])).toEqual(["sub/junk"]);
   box.git(["submodule", "deinit", "-f", "sub"]);
   expect(await listed(box, ["."])).toEqual([".gitmodules", "a", "nested/n.ts"]);
 });

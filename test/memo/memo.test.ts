@@ -18,7 +18,7 @@ test("a hit replays both streams byte for byte in another work tree, and says so
   const script = "printf 'a\\0\\377'; printf 'warn\\r' >&2; seq 100000; cat";
   const first = await memo([], script, { stdin: "not in the key" });
   const second = await memo([], script, { cwd: "../other" });
-  expect(first.stderr).toBe("warn\r");
+  expect(first.stderr).toMatch(/^warn\rdrover: the data on stdin[^\n]*--stdin[^\n]*\n$/);
   expect([...first.bytes.subarray(0, 4)]).toEqual([97, 0, 255, 49]);
   expect(first.stdout).toEndWith("\n100000\n");
   expect(second.bytes.equals(first.bytes)).toBe(true);

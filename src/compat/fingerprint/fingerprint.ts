@@ -6,7 +6,7 @@ import { FILE_TYPE } from "../../os/platform/stamps.ts";
 import { workTreeRoot } from "../../os/work-tree.ts";
 
 /** The last answer for some folders. A folder's stamp changes with its list of names, so it need not be read again. */
-interface Listing {
+interface LastAnswer {
   folders: BytePath[];
   folderStamps: string;
   files: BytePath[];
@@ -17,11 +17,11 @@ interface Listing {
 const HEX_LENGTH = 64;
 const UNTRUSTED = "untrusted";
 
-function encode({ folders, folderStamps, files, fileStamps, fingerprint }: Listing): Buffer {
+function encode({ folders, folderStamps, files, fileStamps, fingerprint }: LastAnswer): Buffer {
   return encodeEnded([folderStamps, fileStamps, fingerprint, String(folders.length), ...folders, ...files]);
 }
 
-function decode(body: Buffer): Listing {
+function decode(body: Buffer): LastAnswer {
   const words = splitEnded(body);
   const [folderStamps = "", fileStamps = "", fingerprint = "", count] = words;
   const firstFile = 4 + Number(count);
@@ -47,7 +47,7 @@ function hashOfLines(files: readonly BytePath[], survey: Survey): string {
   return sha256(toBuffer(lines.join("")));
 }
 
-async function list(cwd: string, dirs: readonly string[]): Promise<Omit<Listing, "fileStamps" | "fingerprint">> {
+async function list(cwd: string, dirs: readonly string[]): Promise<Omit<LastAnswer, "fileStamps" | "fingerprint">> {
   const began = Date.now();
   const { files, folders } = (await import("./sources.ts")).findSources(dirs);
   return { files, folders, folderStamps: trustedStamps(stampNow(packPaths(cwd, folders)), began) };

@@ -13,7 +13,7 @@ const KIND_NAMES = new Map<number | undefined, string>(Object.entries(KIND).map(
 
 /** One hash of any set of files, by the memo's rules. `cwd` is a real path. */
 export async function hashInputs(cache: Cache, cwd: string, inputs: readonly string[]): Promise<InputHash> {
-  const contents = await observeInputs(cache, { place: placeOf(cwd), rule: { inputs, outputs: [], env: [] } });
+  const contents = await observeInputs(cache, placeOf(cwd), { inputs, outputs: [] });
   return {
     fingerprint: sha256(encodeContents(contents)),
     files: () =>

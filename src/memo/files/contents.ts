@@ -3,12 +3,20 @@ import { type BytePath, encodeEnded, joinPath, splitEnded, toBuffer } from "../.
 import { errorCode } from "../../os/errors.ts";
 import { FILE_TYPE, fullPath, STAMP } from "../../os/platform/stamps.ts";
 import type { Cache } from "../cache.ts";
-import { hashFiles, stampFiles } from "./file-hashes.ts";
+import { hashFiles, hashPortably, stampFiles } from "./file-hashes.ts";
 import { listEverything, listFiles } from "./list-files.ts";
 import { MOST_FILES, realPath, statsOf, tooManyFiles } from "./lookup.ts";
+import type { Place } from "./place.ts";
 import { allSettleAt, bytesOf, DOUBT, HASH_WORDS, hashAt, modeAt, packPaths, type Survey, typeAt } from "./survey.ts";
 
-export const KIND = { file: 1, executable: 2, link: 3, special: 4 } as const;
+export const KIND = { absent: 0, file: 1, executable: 2, link: 3, special: 4, folder: 5 } as const;
+
+export function kindOfMode(mode: number): number {
+  const type = mode & FILE_TYPE.mask;
+  if (type === FILE_TYPE.file) return mode & 0o100 ? KIND.executable : KIND.file;
+  if (type === FILE_TYPE.link) return KIND.link;
+  return type === 0 ? KIND.absent : type === FILE_TYPE.folder ? KIND.folder : KIND.special;
+}
 
 /** What some files hold, a row each. What a link leads to has rows of its own, named `LINK/` and on from there. */
 export interface Contents {
@@ -32,13 +40,6 @@ export interface Located {
 }
 
 type Round = { names: BytePath[]; survey: Survey };
-
-function kindAt(survey: Survey, index: number): number | undefined {
-  const type = typeAt(survey, index);
-  if (type === FILE_TYPE.file) return modeAt(survey, index) & 0o100 ? KIND.executable : KIND.file;
-  if (type === FILE_TYPE.link) return KIND.link;
-  return type === 0 || type === FILE_TYPE.folder ? undefined : KIND.special;
-}
 
 async function filesBehindLink(folder: BytePath): Promise<BytePath[]> {
   const { tracked, untracked } = await listFiles(folder);
@@ -88,8 +89,8 @@ function gather(rounds: readonly Round[]): Observed {
     for (let from = 0, to = 0; from < survey.count; from = ++to) {
       const row = names.length;
       for (; to < survey.count; to++) {
-        const kind = kindAt(survey, to);
-        if (kind === undefined) break;
+        const kind = kindOfMode(modeAt(survey, to));
+        if (kind === KIND.absent || kind === KIND.folder) break;
         kinds[names.length] = kind;
         names.push(round.names[to] as BytePath);
       }
@@ -108,12 +109,16 @@ function gather(rounds: readonly Round[]): Observed {
   };
 }
 
-/** Reads files and all that links among them lead to. Relative paths start at `tree`. */
-export async function observeContents(cache: Cache, tree: string, files: Located): Promise<Observed> {
+/**
+ * Reads files and all that links among them lead to. Relative paths start at the tree's root. `portably` takes the
+ * tree's own path out of them, as installers write it into launchers.
+ */
+export async function observeContents(cache: Cache, place: Place, files: Located, portably = false): Promise<Observed> {
   const rounds: Round[] = [];
   const entered = new Map<BytePath, BytePath>();
   for (let next = files; next.names.length > 0; ) {
-    const survey = await hashFiles(cache, tree, await stampFiles(packPaths(tree, next.paths)));
+    const survey = await stampFiles(packPaths(place.root, next.paths));
+    await (portably ? hashPortably(cache, place, survey) : hashFiles(cache, place.root, survey));
     const round = { names: next.names, survey };
     rounds.push(round);
     next = await followLinks(round, entered);

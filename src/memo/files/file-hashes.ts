@@ -1,12 +1,14 @@
 import { FILE_TYPE, type PackedPaths, STAMP } from "../../os/platform/stamps.ts";
 import { MB } from "../../os/units.ts";
+import { repositoryOf } from "../../os/work-tree.ts";
 import { type Cache, readSealed, sha256 } from "../cache.ts";
-import { bytesOf, HASH_WORDS, newSurvey, type Survey, settlesAt, sizeAt, typeAt } from "./survey.ts";
+import type { Place } from "./place.ts";
+import { bytesOf, HASH_WORDS, newSurvey, SMALL_FILE_BYTES, type Survey, settlesAt, sizeAt, typeAt } from "./survey.ts";
 import { share } from "./threads.ts";
 
 // A row is a tag of the file's own name, its stamp, and its hash. The rows follow one word: the most files ever asked.
 const ROW = { tag: 0, stamp: 1, hash: 1 + STAMP.words, words: 1 + STAMP.words + HASH_WORDS };
-const SPARE_ROWS = 2000;
+const SPARE_ROWS = 6000;
 
 /** Tells apart files on a file system that makes up its inode numbers, however the path to them is spelled. */
 function tagAt({ paths: { bytes, starts }, stamps }: Survey, index: number): number {
@@ -88,6 +90,8 @@ class HashTable {
 /** How much work pays for starting one more thread. Opening a file costs as much as hashing 8 KB. */
 const PER_THREAD = { stamps: 6000, bytes: 12 * MB };
 const OPENING_BYTES = 8192;
+/** Reading this many files takes about as long as asking git about them. */
+const MANY_FILES = 300;
 
 export function hashFolder(cache: Cache): string {
   return `${cache.folder}/hashes`;
@@ -104,23 +108,81 @@ async function readFiles(survey: Survey, indexes: readonly number[]): Promise<vo
   await share({ survey, toHash: Int32Array.from(indexes), batchSize }, bytes / PER_THREAD.bytes);
 }
 
+/** The tables that this process last used, by path. A traced call asks the same two again for each read set. */
+const loaded = new Map<string, HashTable>();
+const MOST_LOADED = 3;
+
+async function loadTable(cache: Cache, path: string): Promise<HashTable> {
+  const table = loaded.get(path) ?? new HashTable(await readSealed(cache, path));
+  if (loaded.size >= MOST_LOADED && !loaded.has(path)) loaded.clear();
+  loaded.set(path, table);
+  return table;
+}
+
+async function saveTable(path: string, stored: Uint8Array): Promise<void> {
+  loaded.delete(path);
+  (await import("./save-hashes.ts")).saveHashFile(path, stored);
+}
+
+function tablePath(cache: Cache, name: string): string {
+  return `${hashFolder(cache)}/${sha256(name).slice(0, 32)}.files`;
+}
+
+function regularFiles(survey: Survey): number[] {
+  const indexes: number[] = [];
+  for (let index = 0; index < survey.count; index++) if (typeAt(survey, index) === FILE_TYPE.file) indexes.push(index);
+  return indexes;
+}
+
+/** Recalls what the named table knows of these files, and has `learn` hash the others. */
+async function hashThrough(
+  cache: Cache,
+  name: string,
+  survey: Survey,
+  files: readonly number[],
+  learn: (unknown: number[]) => Promise<void> = (unknown) => readFiles(survey, unknown),
+): Promise<void> {
+  if (files.length === 0) return;
+  const path = tablePath(cache, name);
+  const table = await loadTable(cache, path);
+  const unknown = files.filter((index) => !table.recall(survey, index));
+  if (unknown.length === 0) return;
+  await learn(unknown);
+  const isTrusted = (index: number): boolean => !survey.doubts[index] && settlesAt(survey, index) <= survey.takenAt;
+  if (unknown.some(isTrusted)) await saveTable(path, table.with(survey, files.filter(isTrusted)));
+}
+
+/** A new work tree has new stamps, but git's index says which blob each file is, and the other trees have hashed those. */
+async function hashByBlobs(cache: Cache, tree: string, survey: Survey, unknown: number[]): Promise<void> {
+  const path = tablePath(cache, `blobs\0${repositoryOf(tree)}`);
+  const { blobStamps } = await import("./blobs.ts");
+  const [stamps, table] = await Promise.all([blobStamps(tree, survey, unknown), loadTable(cache, path)]);
+  const byBlob = { ...survey, stamps };
+  const isBlob = (index: number): boolean => typeAt(byBlob, index) !== 0 && !survey.doubts[index];
+  const unread = unknown.filter((index) => !(isBlob(index) && table.recall(byBlob, index)));
+  if (unread.length > 0) await readFiles(survey, unread);
+  if (unread.filter(isBlob).length >= MANY_FILES) await saveTable(path, table.with(byBlob, unknown.filter(isBlob)));
+}
+
 /** Fills in the hash of each regular file, and reads only those that the cache of `tree` does not know. */
 export async function hashFiles(cache: Cache, tree: string, survey: Survey): Promise<Survey> {
-  const path = `${hashFolder(cache)}/${sha256(tree).slice(0, 32)}.files`;
-  const table = new HashTable(await readSealed(cache, path));
-  const unknown: number[] = [];
-  for (let index = 0; index < survey.count; index++) {
-    if (typeAt(survey, index) === FILE_TYPE.file && !table.recall(survey, index)) unknown.push(index);
-  }
-  if (unknown.length === 0) return survey;
-  await readFiles(survey, unknown);
-  const isTrusted = (index: number): boolean =>
-    typeAt(survey, index) === FILE_TYPE.file && !survey.doubts[index] && settlesAt(survey, index) <= survey.takenAt;
-  if (unknown.some(isTrusted)) {
-    const { saveHashFile } = await import("./save-hashes.ts");
-    const trusted: number[] = [];
-    for (let index = 0; index < survey.count; index++) if (isTrusted(index)) trusted.push(index);
-    saveHashFile(path, table.with(survey, trusted));
-  }
+  await hashThrough(cache, tree, survey, regularFiles(survey), (unknown) =>
+    unknown.length < MANY_FILES ? readFiles(survey, unknown) : hashByBlobs(cache, tree, survey, unknown),
+  );
   return survey;
+}
+
+/**
+ * The same, with the tree's own path taken out of small files. Large ones outside the tree, such as compilers, are
+ * hashed once for all trees. `part` names a table of its own, for a list that is hashed in parts.
+ */
+export async function hashPortably(cache: Cache, place: Place, survey: Survey, part = 0): Promise<void> {
+  survey.spellings = place.spellings;
+  const { bytes, starts } = survey.paths;
+  const isShared = (index: number): boolean =>
+    sizeAt(survey, index) >= SMALL_FILE_BYTES && bytes[starts[index] as number] === 0x2f;
+  const files = regularFiles(survey);
+  await hashThrough(cache, "/", survey, files.filter(isShared));
+  const own = files.filter((index) => !isShared(index));
+  await hashThrough(cache, [part, ...place.spellings].join("\0"), survey, own);
 }

@@ -9,6 +9,8 @@ import type { Place } from "./place.ts";
 export interface FileList {
   tracked: BytePath[];
   untracked: BytePath[];
+  /** The submodules and nested repositories that are checked out. */
+  repositories: BytePath[];
 }
 
 const LIST = ["ls-files", "-z", "-t", "--stage", "--cached", "--others", "--exclude-standard"];
@@ -23,8 +25,12 @@ export function listEverything(folder: BytePath): BytePath[] {
   return paths;
 }
 
+function withoutGit(folder: BytePath): FileList {
+  return { tracked: [], untracked: listEverything(folder), repositories: [] };
+}
+
 async function listByGit(folder: BytePath): Promise<FileList> {
-  const list: FileList = { tracked: [], untracked: [] };
+  const list: FileList = { tracked: [], untracked: [], repositories: [] };
   const repositories: BytePath[] = [];
   // Each record is "? PATH", or "TAG MODE OBJECT STAGE\tPATH".
   const text = (await git(LIST, { cwd: toText(folder) })).toString("latin1");
@@ -41,8 +47,9 @@ async function listByGit(folder: BytePath): Promise<FileList> {
     // In a submodule that is not checked out, git would answer for the repository around it.
     const isCheckedOut =
       toBytePath(toText(path)) === path && exists(`${toText(path)}/.git`) && !/^\.?\/?$/.test(repository);
-    const inner = isCheckedOut ? await listByGit(path) : { tracked: [], untracked: listEverything(path) };
-    for (const kind of ["tracked", "untracked"] as const) {
+    const inner = isCheckedOut ? await listByGit(path) : withoutGit(path);
+    if (isCheckedOut) list.repositories.push(repository);
+    for (const kind of ["tracked", "untracked", "repositories"] as const) {
       for (const name of inner[kind]) list[kind].push(joinPath(repository, name));
     }
   }
@@ -54,7 +61,7 @@ async function listByGit(folder: BytePath): Promise<FileList> {
 export async function listFiles(folder: BytePath): Promise<FileList> {
   const text = toText(folder);
   const gitCanEnter = toBytePath(text) === folder && workTreeRoot(text) !== undefined;
-  return gitCanEnter ? listByGit(folder) : { tracked: [], untracked: listEverything(folder) };
+  return gitCanEnter ? listByGit(folder) : withoutGit(folder);
 }
 
 /** Whether git would ignore a file at this path, which need not exist. */
@@ -74,4 +81,21 @@ export async function firstUnignored(place: Place, names: readonly BytePath[]): 
   const { stdout } = await tryGit(["check-ignore", "-z", "--stdin"], { cwd: place.root, stdin });
   const ignored = new Set(splitEnded(stdout));
   return names.find((name) => !ignored.has(`./${name}`));
+}
+
+/** What git ignores below a real folder: files, and the outermost folders, each with a slash. "./" is the folder itself. */
+export async function listIgnored(folder: BytePath): Promise<BytePath[]> {
+  const cwd = toText(folder);
+  if (toBytePath(cwd) !== folder || workTreeRoot(cwd) === undefined) return [];
+  if (workTreeRoot(cwd) !== cwd && (await isIgnored(folder))) return ["./"];
+  return splitEnded(
+    await git(["ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory"], { cwd }),
+  );
+}
+
+/** Those of these names that git does not track. Outside a repository, all. */
+export async function untrackedAmong(place: Place, names: readonly BytePath[]): Promise<BytePath[]> {
+  if (names.length === 0 || !place.inRepository) return [...names];
+  const tracked = new Set(splitEnded(await git(["ls-files", "-z", "--recurse-submodules"], { cwd: place.root })));
+  return names.filter((name) => !tracked.has(name));
 }

@@ -50,3 +50,28 @@ export function walk(top: BytePath, visit: (path: BytePath, entry: Dirent) => bo
     }
   }
 }
+
+function folded(name: BytePath): string {
+  return toText(name).normalize("NFC").toLowerCase();
+}
+
+/** On a file system that ignores case: gives each name in a folder as it is on disk, or unchanged if it is not there. */
+function spellerOf(folder: BytePath): (name: BytePath) => BytePath {
+  const names = new Set(unlessNowhere(() => readdirSync(toBuffer(folder), "latin1")));
+  const byFolded = new Map([...names].map((name) => [folded(name), name]));
+  return (name) => (names.has(name) ? name : (byFolded.get(folded(name)) ?? name));
+}
+
+export function nameOnDisk(folder: BytePath, name: BytePath): BytePath {
+  return spellerOf(folder)(name);
+}
+
+/** The same for paths from `top`. Each folder is listed once. */
+export function pathsOnDisk(top: BytePath, paths: readonly BytePath[]): BytePath[] {
+  const spellers = new Map<BytePath, (name: BytePath) => BytePath>();
+  const step = (folder: BytePath, name: BytePath): BytePath => {
+    if (!spellers.has(folder)) spellers.set(folder, spellerOf(joinPath(top, folder)));
+    return joinPath(folder, spellers.get(folder)?.(name) as BytePath);
+  };
+  return paths.map((path) => (path.startsWith("/") ? path : path.split("/").reduce(step, "")));
+}

@@ -9,6 +9,8 @@ export interface Pattern {
   typed: string;
   base: BytePath;
   glob?: Bun.Glob;
+  /** The names that the glob spells out, such as `dist` in `{web,api}/dist`. */
+  names?: string[];
 }
 
 export interface PatternSet {
@@ -32,7 +34,8 @@ function parsePattern(place: Place, typed: string): Pattern {
   if (firstGlob < 0) return { typed, base: nameOf(place, typed) };
   // The first ./ keeps a ! in a name from negating the glob.
   const glob = new Bun.Glob(`./${segments.slice(firstGlob).filter(Boolean).join("/")}`);
-  return { typed, base: nameOf(place, upTo(firstGlob)), glob };
+  const names = segments.slice(firstGlob).flatMap((segment) => segment.replace(/^\{(.*)\}$/, "$1").split(","));
+  return { typed, base: nameOf(place, upTo(firstGlob)), glob, names };
 }
 
 export function parsePatterns(place: Place, typed: readonly string[]): PatternSet {
@@ -52,6 +55,12 @@ export function matches({ base, glob }: Pattern, name: BytePath): boolean {
     if (glob.match(below.slice(0, end))) return true;
   }
   return false;
+}
+
+/** Whether a glob matches this very name, and not only a folder above it. */
+export function matchesItself({ base, glob }: Pattern, name: BytePath): boolean {
+  if (!glob || !isWithin(name, base)) return false;
+  return glob.match(`./${toText(name.slice(joinPath(base, "").length))}`);
 }
 
 export function matchesAny(patterns: readonly Pattern[], name: BytePath): boolean {

@@ -5,7 +5,7 @@ import { writeAtomic } from "../../os/files.ts";
 import { exists, makeFolders } from "../../os/small-files.ts";
 import { seal } from "../cache.ts";
 
-/** Work trees come and go, and each leaves a file or two. */
+/** Work trees come and go, and each leaves a few files. */
 const MOST_FILES = 256;
 
 function dropOldest(folder: string): void {

@@ -2,12 +2,14 @@ import { type BytePath, joinEnded } from "../../os/byte-paths.ts";
 import { FILE_TYPE, type PackedPaths, readStamps, STAMP } from "../../os/platform/stamps.ts";
 
 export const HASH_WORDS = 8;
+/** Files are read in chunks of this size, and only one that fits in a chunk can have the tree's path taken out. */
+export const SMALL_FILE_BYTES = 256 * 1024;
 
 /**
  * Why a hash is never cached. `moved`: the file changed as it was read.
  * `madeUp`: it reports a false size and false times, as files in /proc do.
  */
-export const DOUBT = { moved: 1, madeUp: 2 } as const;
+export const DOUBT = { moved: 1, madeUp: 2, unreadable: 3 } as const;
 
 /** Many files at one moment, in flat arrays that threads share. */
 export interface Survey {
@@ -20,6 +22,10 @@ export interface Survey {
   hashes: Int32Array;
   /** For a file whose stamp does not stand for its hash, one of DOUBT. */
   doubts: Uint8Array;
+  /** If set, small files are hashed with these spellings of the tree's path taken out. */
+  spellings?: readonly BytePath[];
+  /** Otherwise a file that cannot be read is an error. */
+  mayBeUnreadable?: boolean;
 }
 
 /** The kernel dates files by a clock that ticks every 10 ms at worst, and some file systems keep only even seconds. */
@@ -66,7 +72,7 @@ export function hashAt({ hashes }: Survey, index: number): Buffer {
 }
 
 /** The moment from which any write to this file must give it another stamp. Until then its stamp proves nothing. */
-export function settlesAt({ stamps }: Survey, index: number): number {
+export function settlesAt({ stamps }: Pick<Survey, "stamps">, index: number): number {
   const at = index * STAMP.words;
   const nanos = stamps[at + STAMP.ctimeNanos] as number;
   const changedAt = ((stamps[at + STAMP.ctime] as number) >>> 0) * 1000 + nanos / 1e6;
@@ -95,4 +101,10 @@ export function packPaths(base: string, paths: readonly BytePath[]): PackedPaths
     starts[index + 1] = end;
   }
   return { base, bytes, starts };
+}
+
+/** Waits until a write can no longer hide behind a stamp that settles at this moment. */
+export async function untilSettled(moment: number): Promise<void> {
+  const waitMs = Math.min(moment - Date.now(), TICK_MS.coarse);
+  if (waitMs > 0) await Bun.sleep(waitMs);
 }

@@ -1,7 +1,8 @@
 import { errorCode, failure } from "../../os/errors.ts";
 import { close, readSome } from "../../os/platform/descriptors.ts";
 import { fullPath, openPacked, readStamps, STAMP, stampOpenFile, withBase } from "../../os/platform/stamps.ts";
-import { DOUBT, hashAt, type Survey, sizeAt } from "./survey.ts";
+import { DOUBT, hashAt, SMALL_FILE_BYTES, type Survey, sizeAt } from "./survey.ts";
+import { withoutTreePath } from "./tree-path.ts";
 
 /** Work on a survey that any number of threads share, batch by batch. */
 export interface Batches {
@@ -27,13 +28,16 @@ export function takeBatches(batches: Batches): void {
   for (let batch = take(); batch < batches.done.length; batch = take()) runBatch(batches, batch);
 }
 
-const chunk = new Uint8Array(256 * 1024);
+const chunk = Buffer.allocUnsafe(SMALL_FILE_BYTES);
 const stamp = new Int32Array(STAMP.words);
 
 function readHash(survey: Survey, index: number, fd: number): void {
   let count = readSome(fd, chunk);
   if (count < chunk.length && count === sizeAt(survey, index)) {
-    Bun.SHA256.hash(chunk.subarray(0, count), hashAt(survey, index));
+    const bytes = chunk.subarray(0, count);
+    const { spellings = [] } = survey;
+    const namesTree = spellings.some((spelling) => bytes.includes(spelling, 0, "latin1"));
+    Bun.SHA256.hash(namesTree ? withoutTreePath(bytes.toString("latin1"), spellings) : bytes, hashAt(survey, index));
   } else {
     const hasher = new Bun.SHA256();
     let length = 0;
@@ -62,6 +66,7 @@ function readHashes(survey: Survey, indexes: Int32Array): void {
         const code = errorCode(error);
         if (!code) throw error;
         if (code === "ENOENT" || code === "ENOTDIR") survey.doubts[index] = DOUBT.moved;
+        else if (code === "EACCES" && survey.mayBeUnreadable) survey.doubts[index] = DOUBT.unreadable;
         else
           throw failure(`cannot read ${fullPath(survey.paths, index)} (${code})`, "make it readable, or leave it out");
       } finally {

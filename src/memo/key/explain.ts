@@ -1,60 +1,116 @@
-import { toText } from "../../os/byte-paths.ts";
-import { writeAtomic } from "../../os/files.ts";
-import { repositoryOf } from "../../os/work-tree.ts";
-import { type Cache, readSealed, SCHEMA_VERSION, seal, sha256 } from "../cache.ts";
-import { type Contents, decodeContents, differences, encodeContents } from "../files/contents.ts";
-import type { Place } from "../files/place.ts";
-import { storedPath } from "../store/store.ts";
-import type { Facts, Key } from "./key.ts";
+import { type BytePath, splitEnded, toText } from "../../os/byte-paths.ts";
+import { type Cache, sha256 } from "../cache.ts";
+import { type Contents, differences, KIND, sameRow } from "../files/contents.ts";
+import { HASH_WORDS } from "../files/survey.ts";
+import { type LastRun, readLastRun } from "../store/command-records.ts";
+import { readSetsOf } from "../store/read-sets.ts";
+import {
+  Answerer,
+  asksContent,
+  decodeAnswers,
+  decodeReadSet,
+  differingRows,
+  QUESTION,
+  questionAt,
+  type ReadSet,
+} from "../trace/read-set.ts";
+import { Scope, type Surroundings } from "../trace/scope.ts";
+import type { Facts, Key, Work } from "./key.ts";
 
 const MOST_LINES = 20;
 
-/** A command's runs are compared across the work trees of its repository. */
-function lastRunPath(cache: Cache, place: Place, { command, folder }: Facts): string {
-  const repository = place.inRepository ? repositoryOf(place.root) : place.root;
-  return storedPath(cache, sha256(JSON.stringify([SCHEMA_VERSION, repository, folder, command])), "last");
-}
+type Rows = Omit<Contents, "names">;
 
-/** Keeps what went into a key that is being stored, and gives the record's size. */
-export function noteLastRun(cache: Cache, place: Place, { facts, programs, inputs }: Key): number {
-  const head = `${JSON.stringify({ facts, programs: encodeContents(programs).toBase64() })}\n`;
-  const record = seal(Buffer.concat([Buffer.from(head), encodeContents(inputs)]));
-  writeAtomic(lastRunPath(cache, place, facts), record);
-  return record.length;
+function shown(name: BytePath): string {
+  return toText(name).replaceAll("\n", " ") || ".";
 }
 
 function factChanges(before: Facts, after: Facts): string[] {
   const [was, is] = [new Map(before.env), new Map(after.env)];
   const variables = [...new Set([...was.keys(), ...is.keys()])].flatMap((name) => {
     if (was.get(name) === is.get(name)) return [];
-    if (!was.has(name) || !is.has(name))
+    if (!after.trace && (!was.has(name) || !is.has(name)))
       return [`variable ${name}: ${is.has(name) ? "added to" : "left out of"} the key`];
-    return [`variable ${name}: ${is.get(name) === null ? "unset" : was.get(name) === null ? "set" : "changed"}`];
+    return [`variable ${name}: ${!is.get(name) ? "unset" : !was.get(name) ? "set" : "changed"}`];
   });
-  const listed = ({ outputs }: Facts): string => outputs.join(" ") || "none";
+  const listChange = (what: string, old: string[] = [], now: string[] = []): string[] =>
+    Bun.deepEquals(old, now) ? [] : [`${what}: were ${old.join(" ").replaceAll("\0tree\0", ".") || "none"}`];
   return [
     ...(before.platform === after.platform ? [] : [`platform: was ${before.platform}`]),
-    ...(Bun.deepEquals(before.outputs, after.outputs) ? [] : [`output patterns: were ${listed(before)}`]),
+    ...(before.stdin === after.stdin ? [] : ["stdin: changed"]),
+    ...listChange("output patterns", before.outputs, after.outputs),
+    ...listChange("settings of the trace", before.trace, after.trace),
     ...variables,
   ];
 }
 
+async function readSetOf(cache: Cache, { facts, trace }: LastRun): Promise<ReadSet | undefined> {
+  const stored = trace && (await readSetsOf(cache, facts)).find((readSet) => sha256(readSet) === trace.readSet);
+  return stored && decodeReadSet(stored);
+}
+
+function describeChange(question: number, before: Rows, after: Rows, row: number): string {
+  const [was, is] = [before.kinds[row], after.kinds[row]];
+  if (question === QUESTION.listing) return "its list of names changed";
+  if (was !== is && (was === KIND.absent || is === KIND.absent)) return was === KIND.absent ? "added" : "removed";
+  const afterMtime = ({ hashes }: Rows): Int32Array => hashes.subarray(row * HASH_WORDS + 2);
+  if (!sameRow(afterMtime(before), 0, afterMtime(after), 0, HASH_WORDS - 2)) return "changed";
+  if (was === is) return "changed its mtime, which this command compares";
+  return Math.max(was ?? 0, is ?? 0) === KIND.executable ? "changed its mode" : "changed";
+}
+
+async function tracedChanges(cache: Cache, work: Work, last: LastRun, surroundings: Surroundings): Promise<string[]> {
+  const readSet = await readSetOf(cache, last);
+  if (!readSet) return [];
+  const answerer = new Answerer(cache, work.place, new Scope(work.place, work.rule, surroundings), readSet);
+  const neighbour = await answerer.strangeNeighbour();
+  const lines = neighbour ? [`input ${shown(neighbour)}: not as it was beside the tree of that run`] : [];
+  for (const [index, part] of readSet.parts.entries()) {
+    const before = decodeAnswers(last.trace?.answers[index] as Buffer, part.questions.length);
+    const after = await answerer.answerPart(index);
+    for (const row of differingRows(before, after)) {
+      lines.push(
+        `input ${shown(after.names[row] as BytePath)}: ${describeChange(questionAt(part, row), before, after, row)}`,
+      );
+    }
+  }
+  return lines;
+}
+
 /** Why this key has no result, from what differs from the last stored run of the same command. */
-export async function explainMiss(cache: Cache, place: Place, key: Key): Promise<string> {
-  const record = await readSealed(cache, lastRunPath(cache, place, key.facts));
-  if (!record) return "no run with these arguments is stored for this folder";
-  const headEnd = record.indexOf("\n");
-  const head: { facts: Facts; programs: string } = JSON.parse(record.subarray(0, headEnd).toString());
-  const files = (what: string, before: Buffer, after: Contents): string[] =>
-    differences(decodeContents(before), after).map(
-      ({ name, how }) => `${what} ${toText(name).replaceAll("\n", " ")}: ${how}`,
-    );
+export async function explainMiss(cache: Cache, work: Work, key: Key, surroundings: Surroundings): Promise<string> {
+  const last = await readLastRun(cache, work);
+  if (!last) return "no run with these arguments is stored for this folder";
+  if (!last.trace === work.isTraced) return `the last stored run of this command was ${last.trace ? "" : "not "}traced`;
+  const files = (what: string, before: Contents, after: Contents): string[] =>
+    differences(before, after).map(({ name, how }) => `${what} ${shown(name)}: ${how}`);
   const lines = [
-    ...factChanges(head.facts, key.facts),
-    ...files("program", Buffer.from(head.programs, "base64"), key.programs),
-    ...files("input", record.subarray(headEnd + 1), key.inputs),
+    ...factChanges(last.facts, key.facts),
+    ...files("program", last.programs, key.programs),
+    ...files("installed", last.installed, key.installed),
+    ...files("input", last.inputs, key.inputs),
+    ...(await tracedChanges(cache, work, last, surroundings)),
   ];
-  if (lines.length === 0) return "nothing differs from the last stored run, but its result is no longer in the store";
+  if (lines.length === 0) {
+    return (
+      "nothing differs from the last stored run, but its result is no longer in the store, " +
+      "or names another work tree, or has stdout and stderr as one"
+    );
+  }
   const more = lines.length > MOST_LINES ? [`and ${lines.length - MOST_LINES} more`] : [];
   return ["since the last stored run of this command:", ...lines.slice(0, MOST_LINES), ...more].join("\n  ");
+}
+
+/** The files that the last stored run of a command read, and the folders that it listed, each with a slash. */
+export async function lastInputs(cache: Cache, work: Work): Promise<string[] | undefined> {
+  const last = await readLastRun(cache, work);
+  const readSet = last && (await readSetOf(cache, last));
+  if (!last || (last.trace && !readSet)) return undefined;
+  const traced = (readSet?.parts ?? []).flatMap((part) =>
+    splitEnded(part.names).flatMap((name, row) => {
+      if (questionAt(part, row) === QUESTION.listing) return [name === "/" ? name : `${name || "."}/`];
+      return asksContent(questionAt(part, row)) ? [name] : [];
+    }),
+  );
+  return [...new Set([...last.installed.names, ...last.inputs.names, ...traced])].sort().map(shown);
 }

@@ -1,8 +1,16 @@
-import { type BytePath, joinPath } from "../../os/byte-paths.ts";
+import { type BytePath, joinPath, toBytePath, toText } from "../../os/byte-paths.ts";
 import { usageError } from "../../os/errors.ts";
-import { type FileList, isIgnored, listFiles } from "../files/list-files.ts";
-import { realPath, statsOf } from "../files/lookup.ts";
-import { matches, matchesAny, type Pattern, type PatternSet, parsePatterns, selects } from "../files/patterns.ts";
+import { type FileList, isIgnored, listEverything, listFiles, listIgnored } from "../files/list-files.ts";
+import { pathsOnDisk, realPath, statsOf } from "../files/lookup.ts";
+import {
+  matches,
+  matchesAny,
+  matchesItself,
+  type Pattern,
+  type PatternSet,
+  parsePatterns,
+  selects,
+} from "../files/patterns.ts";
 import { locate, type Place } from "../files/place.ts";
 
 type Lister = (folder: BytePath) => Promise<FileList>;
@@ -12,7 +20,7 @@ const WHOLE_TREE: Pattern = { typed: ".", base: "" };
 function matchesNothing({ typed }: Pattern): Error {
   return usageError(
     `the input "${typed}" matches no file`,
-    "check its spelling; folders and globs skip what git ignores, so name an ignored file outright",
+    "check its spelling; a folder skips what git ignores, so name an ignored file outright or by a glob",
   );
 }
 
@@ -23,6 +31,24 @@ function listingOnce(): Lister {
     if (!lists.has(folder)) lists.set(folder, listFiles(folder));
     return lists.get(folder) as Promise<FileList>;
   };
+}
+
+/** A glob takes the ignored files that it matches, but enters an ignored folder only if it spells out its name. */
+async function ignoredMatches(
+  pattern: Pattern,
+  folder: BytePath,
+  repositories: readonly BytePath[],
+): Promise<BytePath[]> {
+  const within = (below: BytePath): BytePath[] =>
+    listEverything(joinPath(folder, below)).map((path) => joinPath(pattern.base, below + path));
+  const ignoredIn = async (inner: BytePath): Promise<BytePath[]> =>
+    (await listIgnored(joinPath(folder, inner))).map((path) => joinPath(inner, path));
+  const ignored = await Promise.all([listIgnored(folder), ...repositories.map(ignoredIn)]);
+  return ignored.flat().flatMap((path) => {
+    if (!path.endsWith("/")) return [joinPath(pattern.base, path)].filter((name) => matchesItself(pattern, name));
+    const isNamed = path === "./" || pattern.names?.includes(toText(path).split("/").at(-2) as string);
+    return isNamed ? within(path === "./" ? "" : path).filter((name) => matches(pattern, name)) : [];
+  });
 }
 
 async function expand(place: Place, pattern: Pattern, outputs: PatternSet, list: Lister): Promise<BytePath[]> {
@@ -39,12 +65,17 @@ async function expand(place: Place, pattern: Pattern, outputs: PatternSet, list:
     }
     return [pattern.base];
   }
-  const { tracked, untracked } = await list(real);
+  const { tracked, untracked, repositories } = await list(real);
+  const ignored = pattern.glob ? await ignoredMatches(pattern, real, repositories) : [];
   const named = (paths: BytePath[]): BytePath[] => {
     const names = pattern.base === "" ? paths : paths.map((below) => joinPath(pattern.base, below));
     return pattern.glob ? names.filter((name) => matches(pattern, name)) : names;
   };
-  const names = named(tracked).concat(named(untracked).filter((name) => !selects(outputs, name)));
+  const names = named(tracked).concat(
+    named(untracked)
+      .concat(ignored)
+      .filter((name) => !selects(outputs, name)),
+  );
   if (!names.some((name) => statsOf(locate(place, name)))) throw matchesNothing(pattern);
   return statsOf(path)?.isSymbolicLink() && !pattern.glob ? [pattern.base, ...names] : names;
 }
@@ -64,6 +95,8 @@ export async function selectInputs(
   for (const pattern of included.length > 0 ? included : [WHOLE_TREE]) {
     names = names.concat(await expand(place, pattern, outputs, list));
   }
+  // git's index keeps the case that a name had when it was added.
+  if (place.foldsCase) names = pathsOnDisk(toBytePath(place.root), names);
   if (excluded.length > 0) names = names.filter((name) => !matchesAny(excluded, name));
   if (names.length === 0) throw usageError("the ! patterns exclude every input", "leave at least one file");
   return names.sort().filter((name, index) => name !== names[index - 1]);

@@ -1,11 +1,27 @@
-import { usageError } from "../../os/errors.ts";
+import { toBytePath } from "../../os/byte-paths.ts";
 import type { RunSpec } from "../../process/run.ts";
-import { type Cache, SCHEMA_VERSION, sha256 } from "../cache.ts";
-import { encodeContents, type Observed, observeContents } from "../files/contents.ts";
+import { type Cache, sha256 } from "../cache.ts";
+import { encodeContents, type Located, type Observed, observeContents } from "../files/contents.ts";
+import { matchesAny, parsePatterns, selects } from "../files/patterns.ts";
 import { nameOf, type Place } from "../files/place.ts";
+import { withoutTreePath } from "../files/tree-path.ts";
 import { parseOutputs } from "../store/outputs.ts";
 import { selectInputs } from "./inputs.ts";
-import { findPrograms } from "./programs.ts";
+import { findInstalled } from "./installed.ts";
+import { findPrograms, inheritedFiles, refuseDescriptorPaths } from "./programs.ts";
+import { hashVariables } from "./variables.ts";
+
+/** Raised whenever entries under the keys of an earlier release are not safe to use. They then become misses. */
+export const KEY_FORMAT = 2;
+
+export interface TraceRule {
+  /** Patterns for what is neither an input nor an output. */
+  scratch?: readonly string[];
+  ignoreEnv?: readonly string[];
+  allowNetwork?: boolean;
+  /** Where tracing cannot work, use the ordinary key. Otherwise the command just runs there. */
+  fallsBack?: boolean;
+}
 
 /** What a result depends on, and what it leaves behind. */
 export interface MemoRule {
@@ -13,15 +29,21 @@ export interface MemoRule {
   outputs: readonly string[];
   /** Names of variables. */
   env: readonly string[];
-  /** Variables that the command is given, but that are in the key only if `env` names them. */
+  /** Variables that the command is given, but that are in an ordinary key only if `env` names them. */
   unkeyed?: readonly string[];
   ttlMs?: number;
+  /** The SHA-256 of the job's stdin. Without it, the command gets none. */
+  stdinHash?: string;
+  trace?: TraceRule;
 }
 
+/** A command, where it runs, and its rule. */
 export interface Work {
   place: Place;
   rule: MemoRule;
-  command: Pick<RunSpec, "argv" | "env">;
+  command: Pick<RunSpec, "argv" | "env" | "transparent" | "keepStrays">;
+  /** False for a rule with `trace` that has fallen back to the ordinary key. */
+  isTraced: boolean;
 }
 
 /** All of the key but the files. Arguments and values may be secret, so only their hashes are here. */
@@ -31,44 +53,80 @@ export interface Facts {
   platform: string;
   outputs: string[];
   env: [name: string, hash: string | null][];
+  stdin?: string;
+  /** For a traced run, the settings that change what is concluded from it. */
+  trace?: string[];
 }
 
+/** All that is known of a result's inputs before the command runs. A trace adds to it. */
 export interface Key {
   hash: string;
   facts: Facts;
+  /** The code that the command line names, and what says which packages are installed. */
   programs: Observed;
+  installed: Observed;
   inputs: Observed;
 }
 
-function variableHash(name: string, changes: RunSpec["env"] = {}): string | null {
-  if (!/^[^=\s,$*\0]+$/.test(name)) {
-    throw usageError(`--env needs one variable's name, not "${name.replace(/=.*/s, "=...")}"`, "repeat it for each");
-  }
-  const value = Object.hasOwn(changes, name) ? changes[name] : process.env[name];
-  if (typeof value !== "string") return null;
-  // Bun reads all bytes that are not UTF-8 as one character, but hands them on as they were.
-  const bytes = value.includes("\ufffd") ? Bun.spawnSync(["/usr/bin/printenv", name]).stdout.toHex() : "";
-  return sha256(`${name}\0${value}\0${bytes}`);
+const NO_FILES: Located = { names: [], paths: [] };
+
+export async function observeInputs(
+  cache: Cache,
+  place: Place,
+  rule: Pick<MemoRule, "inputs" | "outputs">,
+): Promise<Observed> {
+  const names = await selectInputs(place, rule.inputs, parseOutputs(place, rule.outputs));
+  return observeContents(cache, place, { names, paths: names });
 }
 
-export async function observeInputs(cache: Cache, { place, rule }: Pick<Work, "place" | "rule">): Promise<Observed> {
-  const names = await selectInputs(place, rule.inputs, parseOutputs(place, rule.outputs));
-  return observeContents(cache, place.root, { names, paths: names });
+/** A trace finds its own inputs, and has others only if the call names some. */
+export function listsInputs({ isTraced, rule }: Work): boolean {
+  return !isTraced || rule.inputs.some((pattern) => !pattern.startsWith("!"));
+}
+
+function portable({ spellings }: Place, words: readonly string[]): string[] {
+  return words.map((word) => withoutTreePath(toBytePath(word), spellings));
+}
+
+/** The same for a command line in every work tree, whatever else the call gives. */
+export function commandHash({ place, command }: Work): string {
+  return sha256(JSON.stringify(portable(place, command.argv)));
+}
+
+function installedFor({ place, rule }: Work, inputs: Observed): Located {
+  const [{ included, excluded }, outputs] = [parsePatterns(place, rule.inputs), parseOutputs(place, rule.outputs)];
+  const starts = included.map(({ base }) => base);
+  const found = findInstalled(place, starts, inputs.names).names;
+  const names = found.filter((name) => !selects(outputs, name) && !matchesAny(excluded, name));
+  return { names, paths: names };
 }
 
 export async function computeKey(cache: Cache, work: Work): Promise<Key> {
-  const { place, rule, command } = work;
-  const found = await findPrograms(place, command, parseOutputs(place, rule.outputs));
-  const given = Object.keys(command.env ?? {}).filter((name) => !rule.unkeyed?.includes(name));
-  const variables = [...new Set([...rule.env, ...given])].sort();
+  const { place, rule, command, isTraced } = work;
+  refuseDescriptorPaths(command.argv);
+  const outputs = parseOutputs(place, rule.outputs);
+  const found = isTraced ? undefined : await findPrograms(place, command, outputs);
+  const { scratch = [], allowNetwork } = rule.trace ?? {};
+  parsePatterns(place, [...scratch, ...rule.inputs]);
+  const settings = [
+    ...scratch.map((pattern) => `--scratch ${pattern}`),
+    ...rule.inputs.filter((pattern) => pattern.startsWith("!")).map((pattern) => `--input ${pattern}`),
+    ...(allowNetwork ? ["--allow-network"] : []),
+  ];
   const facts: Facts = {
-    command: sha256(JSON.stringify(found.words)),
+    command: found ? sha256(JSON.stringify(found.words)) : commandHash(work),
     folder: nameOf(place, "."),
-    platform: `${process.platform}-${process.arch}`,
-    outputs: [...new Set(rule.outputs.map((typed) => typed.replace(`${place.root}/`, "//")))].sort(),
-    env: variables.map((name) => [name, variableHash(name, command.env)]),
+    platform: `${process.platform}-${process.arch}${place.foldsCase ? ", ignoring case" : ""}`,
+    outputs: [...new Set(portable(place, rule.outputs))].sort(),
+    env: hashVariables(work),
+    stdin: rule.stdinHash,
+    trace: isTraced ? [...new Set(portable(place, settings))].sort() : undefined,
   };
-  const [inputs, programs] = await Promise.all([observeInputs(cache, work), observeContents(cache, "/", found)]);
-  const files = [programs, inputs].map((contents) => sha256(encodeContents(contents)));
-  return { hash: sha256(JSON.stringify([SCHEMA_VERSION, facts, files])), facts, programs, inputs };
+  const [inputs, programs] = await Promise.all([
+    listsInputs(work) ? observeInputs(cache, place, rule) : observeContents(cache, place, NO_FILES),
+    observeContents(cache, place, found ?? (command.transparent ? inheritedFiles() : NO_FILES), true),
+  ]);
+  const installed = await observeContents(cache, place, isTraced ? NO_FILES : installedFor(work, inputs), true);
+  const files = [programs, installed, inputs].map((contents) => sha256(encodeContents(contents)));
+  return { hash: sha256(JSON.stringify([KEY_FORMAT, facts, files])), facts, programs, installed, inputs };
 }

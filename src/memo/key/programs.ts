@@ -2,15 +2,19 @@ import { type BytePath, toBytePath, toText } from "../../os/byte-paths.ts";
 import { errorCode, usageError } from "../../os/errors.ts";
 import { codeOf } from "../../os/shell/launchers.ts";
 import { readRecord } from "../../os/small-files.ts";
+import { inheritance } from "../../process/interrupt.ts";
 import { findProgram } from "../../process/launch.ts";
 import type { RunSpec } from "../../process/run.ts";
 import type { Located } from "../files/contents.ts";
 import { realPath, statsOf } from "../files/lookup.ts";
 import { type PatternSet, selects } from "../files/patterns.ts";
 import { isOutside, nameOf, type Place } from "../files/place.ts";
+import { usersPath } from "./variables.ts";
 
 const DESCRIPTOR_PATH = /(^|=)\/(dev|proc\/self)\/fd\/([3-9]|\d\d+)$/;
 const DEEPEST_SHELL = 8;
+/** The mode of a descriptor's link in /proc shows how it was opened. */
+const OWNER_WRITES = 0o200;
 
 function regularFile({ cwd }: Place, word: string): BytePath | undefined {
   if (word.length > 4096) return undefined;
@@ -31,6 +35,23 @@ function startsAsScript(path: BytePath): boolean {
   }
 }
 
+export function refuseDescriptorPaths(argv: readonly string[]): void {
+  const word = argv.slice(1).find((candidate) => DESCRIPTOR_PATH.test(candidate));
+  if (word)
+    throw usageError(`what ${word} holds cannot be in the key`, "save it in a file, and name that with --input");
+}
+
+/** The files that a traced command is handed open, as by `3<list`. It reads them without a call that names them. */
+export function inheritedFiles(): Located {
+  const files = inheritance().descriptors.flatMap((fd) => {
+    const link = `/proc/self/fd/${fd}`;
+    const path = (statsOf(link)?.mode ?? 0) & OWNER_WRITES ? undefined : realPath(link);
+    const stats = path === undefined ? undefined : statsOf(path);
+    return stats?.isFile() && stats.size > 0 ? [{ name: `on descriptor ${fd}`, path: path as BytePath }] : [];
+  });
+  return { names: files.map(({ name }) => name), paths: files.map(({ path }) => path) };
+}
+
 /** The PATH after these `NAME=VALUE` words. */
 function pathAfter(words: readonly string[], path: string): string {
   const assigned = words.findLast((word) => word.startsWith("PATH="));
@@ -46,10 +67,6 @@ export async function findPrograms(
   { argv, env }: Pick<RunSpec, "argv" | "env">,
   outputs: PatternSet,
 ): Promise<Located & { words: string[] }> {
-  const unkeyable = argv.slice(1).find((word) => DESCRIPTOR_PATH.test(word));
-  if (unkeyable) {
-    throw usageError(`what ${unkeyable} holds cannot be in the key`, "save it in a file, and name that with --input");
-  }
   const found = new Map<BytePath, BytePath>();
   const add = (word: string, path: BytePath | undefined): string => {
     if (path === undefined) return word;
@@ -74,7 +91,7 @@ export async function findPrograms(
     }
     let wantsScript = script !== undefined;
     return words.map((word, index) => {
-      if ((index > 0 || depth > 0) && selects(outputs, nameOf(place, word))) return word;
+      if ((index > 0 || depth > 0) && outputs.included.length > 0 && selects(outputs, nameOf(place, word))) return word;
       if (programs.includes(index)) {
         const program = findProgram({ argv: [word], cwd: place.cwd, env: { PATH: pathAt(index) } });
         return add(word, typeof program === "string" ? undefined : regularFile(place, program.path));
@@ -88,6 +105,6 @@ export async function findPrograms(
       return add(word, path);
     });
   };
-  const words = await visit(argv, env?.PATH ?? process.env.PATH ?? "/usr/bin:/bin", 0);
+  const words = await visit(argv, usersPath({ ...process.env, ...env }), 0);
   return { words, names: [...found.keys()], paths: [...found.values()] };
 }

@@ -1,12 +1,16 @@
-import { closeSync, fstatSync, futimesSync, openSync, readSync } from "node:fs";
+import { closeSync, fstatSync, openSync, readSync } from "node:fs";
+import type { BytePath } from "../../os/byte-paths.ts";
 import { errorCode, failure } from "../../os/errors.ts";
+import type { Stream } from "../../process/run.ts";
 import { type Cache, setAside, unseal } from "../cache.ts";
-import type { Output } from "./outputs.ts";
+import { PathRewriter } from "../files/tree-path.ts";
+import type { LeftBehind } from "./outputs.ts";
+import { markUsed } from "./store.ts";
 
 // An entry is one file: frames of what was printed, the output files end to end, the sealed manifest, and its length.
 // So one rename publishes it, and whoever has it open can finish while it is pruned or replaced.
 
-export interface Manifest {
+export interface Manifest extends LeftBehind {
   key: string;
   exitCode: number;
   /** Epoch milliseconds. */
@@ -15,10 +19,13 @@ export interface Manifest {
   printedBytes: number;
   /** CRC-32 of all that comes before the manifest. */
   checksum: number;
-  outputs: Output[];
+  platform: string;
+  /** Of the tree in which it ran. */
+  spellings: BytePath[];
+  /** Its frames are in the order in which the command wrote them, across both streams. */
+  isOrdered: boolean;
 }
 
-export type Stream = "stdout" | "stderr";
 export type Sinks = Record<Stream, (chunk: Uint8Array) => void | Promise<void>>;
 
 /** A frame starts with its length, whose top bit is set for stderr. */
@@ -41,6 +48,7 @@ export class Entry {
 
   constructor(
     private readonly fd: number,
+    readonly path: string,
     readonly manifest: Manifest,
   ) {}
 
@@ -48,25 +56,31 @@ export class Entry {
     return chunksOf(this.fd, start, length, this.buffer);
   }
 
-  async replay(sinks: Sinks): Promise<void> {
+  /** Prints what the run printed, with the path of its tree turned into `spellings`. */
+  async replay(sinks: Sinks, spellings: readonly BytePath[]): Promise<void> {
+    const { printedBytes, spellings: stored } = this.manifest;
+    const rewriter = (): PathRewriter | undefined =>
+      Bun.deepEquals(stored, spellings) ? undefined : new PathRewriter(stored, spellings);
+    const rewriters = { stdout: rewriter(), stderr: rewriter() };
+    const print = async (stream: Stream, chunk: Buffer, isLast = false): Promise<void> => {
+      const bytes = rewriters[stream]?.rewrite(chunk, isLast) ?? chunk;
+      if (bytes.length > 0) await sinks[stream](bytes);
+    };
     const header = Buffer.alloc(FRAME.headerBytes);
-    for (let at = 0; at < this.manifest.printedBytes; ) {
+    for (let at = 0; at < printedBytes; ) {
       readSync(this.fd, header, 0, header.length, at);
       const word = header.readUInt32LE(0);
       const length = word & ~FRAME.stderrBit;
-      const sink = word & FRAME.stderrBit ? sinks.stderr : sinks.stdout;
-      for (const chunk of this.chunks(at + header.length, length)) await sink(chunk);
+      for (const chunk of this.chunks(at + header.length, length)) {
+        await print(word & FRAME.stderrBit ? "stderr" : "stdout", chunk);
+      }
       at += header.length + length;
     }
+    for (const stream of ["stdout", "stderr"] as const) await print(stream, Buffer.alloc(0), true);
   }
 
-  /** The store drops the entry with the oldest mtime first. */
   markUsed(): void {
-    try {
-      futimesSync(this.fd, new Date(), new Date());
-    } catch {
-      // A store that cannot be written can still be read.
-    }
+    markUsed(this.path);
   }
 
   close(): void {
@@ -84,7 +98,7 @@ function verified(fd: number, path: string, key: string): Entry | undefined {
   readSync(fd, record, 0, record.length, bodyBytes);
   const text = unseal(record, path);
   if (!text) return undefined;
-  const entry = new Entry(fd, JSON.parse(text.toString()));
+  const entry = new Entry(fd, path, JSON.parse(text.toString()));
   let checksum = 0;
   for (const chunk of entry.chunks(0, bodyBytes)) checksum = Bun.hash.crc32(chunk, checksum);
   return entry.manifest.key === key && entry.manifest.checksum === checksum ? entry : undefined;

@@ -1,15 +1,37 @@
 import { readlinkSync } from "node:fs";
 import { type BytePath, joinPath, parentOf, toBuffer, toBytePath, toText } from "../../os/byte-paths.ts";
 import { failure, usageError } from "../../os/errors.ts";
+import { FILE_TYPE } from "../../os/platform/stamps.ts";
+import { type Cache, sha256 } from "../cache.ts";
+import { encodeContents, observeContents } from "../files/contents.ts";
 import { realPath, statsOf, walk } from "../files/lookup.ts";
 import { matches, matchesAny, type Pattern, type PatternSet, parsePatterns } from "../files/patterns.ts";
 import { isOutside, isWithin, locate, type Place } from "../files/place.ts";
+import { allSettleAt, packPaths, stampAt, stampNow, typeAt, untilSettled } from "../files/survey.ts";
+import type { Work } from "../key/key.ts";
 
-export type Output = { name: BytePath } & (
+export type OutputFile = { name: BytePath } & (
   | { kind: "file"; mode: number; size: number }
   | { kind: "folder"; mode: number }
   | { kind: "link"; target: BytePath }
 );
+
+/** What a run left in the tree. */
+export interface LeftBehind {
+  /** What it wrote, in the order in which to restore it. */
+  outputs: OutputFile[];
+  /** Files among the declared outputs that it did not write. An incremental build counts on them, so they have a hash. */
+  kept: { names: BytePath[]; hash?: string };
+  /** It removed files from among the declared outputs, and might remove any other that is there. */
+  clears: boolean;
+}
+
+export interface Writes {
+  written: BytePath[];
+  clears: boolean;
+}
+
+export const NO_OUTPUTS: LeftBehind = { outputs: [], kept: { names: [] }, clears: false };
 
 const GIT_FOLDER = /(^|\/)\.git(\/|$)/i;
 
@@ -47,7 +69,7 @@ function namesOf(place: Place, pattern: Pattern): BytePath[] {
   return names;
 }
 
-function describe(place: Place, name: BytePath): Output {
+function describe(place: Place, name: BytePath): OutputFile {
   const path = locate(place, name);
   const stats = statsOf(path);
   if (stats?.isSymbolicLink()) return { name, kind: "link", target: readlinkSync(toBuffer(path), "latin1") };
@@ -56,16 +78,61 @@ function describe(place: Place, name: BytePath): Output {
   throw failure(`the output ${toText(name)} is not a file, a folder or a link`);
 }
 
-/** What the patterns match now, ignored or not, each folder before what is in it. */
-export function findOutputs(place: Place, typed: readonly string[]): Output[] {
+/** What the patterns match now, ignored or not. With `mustMatch`, each pattern has to match something. */
+export function declaredNames(place: Place, typed: readonly string[], mustMatch = false): BytePath[] {
   const { included, excluded } = parseOutputs(place, typed);
   const all = included.flatMap((pattern) => {
     const names = namesOf(place, pattern);
     // A hit would pass and restore nothing, which is how a typo would go unseen.
-    if (names.length === 0) throw failure(`the output "${pattern.typed}" matches nothing`);
+    if (mustMatch && names.length === 0) throw failure(`the output "${pattern.typed}" matches nothing`);
     return names;
   });
-  const names = [...new Set(all)].filter((name) => !matchesAny(excluded, name)).sort();
-  for (const folder of new Set(names.map(parentOf))) assertInTree(place, folder);
-  return names.map((name) => describe(place, name));
+  return [...new Set(all)].filter((name) => !matchesAny(excluded, name)).sort();
+}
+
+export function isFolder(place: Place, name: BytePath): boolean {
+  return statsOf(locate(place, name))?.isDirectory() ?? false;
+}
+
+/** Call just before an untraced run. The function that it gives then tells from their stamps which outputs it wrote. */
+export async function watchOutputs(place: Place, typed: readonly string[]): Promise<() => Writes> {
+  if (typed.length === 0) return () => ({ written: [], clears: false });
+  const marks = (): { marks: Map<BytePath, string>; settlesAt: number } => {
+    const names = declaredNames(place, typed);
+    const survey = stampNow(packPaths(place.root, names));
+    const markOf = (name: BytePath, row: number): string =>
+      typeAt(survey, row) === FILE_TYPE.folder
+        ? `folder ${statsOf(locate(place, name))?.birthtimeMs}`
+        : stampAt(survey, row).join();
+    return { marks: new Map(names.map((name, row) => [name, markOf(name, row)])), settlesAt: allSettleAt(survey) };
+  };
+  const before = marks();
+  await untilSettled(before.settlesAt);
+  return () => {
+    const after = marks().marks;
+    const wasRemoved = ([name, mark]: [BytePath, string]): boolean =>
+      !after.has(name) || (mark.startsWith("folder") && after.get(name) !== mark);
+    const written = [...after.keys()].filter((name) => after.get(name) !== before.marks.get(name));
+    return { written, clears: [...before.marks].some(wasRemoved) };
+  };
+}
+
+export async function hashOfKept(cache: Cache, place: Place, names: BytePath[]): Promise<string> {
+  return sha256(encodeContents(await observeContents(cache, place, { names, paths: names })));
+}
+
+export async function collectOutputs(cache: Cache, work: Work, { written, clears }: Writes): Promise<LeftBehind> {
+  const { place, rule } = work;
+  const declared = declaredNames(place, rule.outputs, true);
+  const names = new Set([...written, ...declared.filter((name) => isFolder(place, name))]);
+  for (const folder of new Set([...declared, ...written].map(parentOf))) assertInTree(place, folder);
+  const kept = declared.filter((name) => !names.has(name));
+  // Folders come first. Files are restored in the order of their mtimes, which make may go on to compare.
+  const rank = new Map(
+    [...names].map((name) => [name, isFolder(place, name) ? 0 : (statsOf(locate(place, name))?.mtimeMs ?? 0)]),
+  );
+  const ordered = [...names].sort().sort((a, b) => (rank.get(a) as number) - (rank.get(b) as number));
+  // A trace knows which of the kept files the run looked at, and has those in its key.
+  const hash = kept.length === 0 || work.isTraced ? undefined : await hashOfKept(cache, place, kept);
+  return { outputs: ordered.map((name) => describe(place, name)), kept: { names: kept, hash }, clears };
 }

@@ -4,17 +4,19 @@ import { errorCode, errorMessage, failure } from "../../os/errors.ts";
 import { type FileLock, tryFileLock } from "../../os/file-lock.ts";
 import { makeFolders } from "../../os/small-files.ts";
 import { formatSize } from "../../os/units.ts";
+import type { Stream } from "../../process/run.ts";
 import { type Cache, seal } from "../cache.ts";
 import { locate, type Place } from "../files/place.ts";
-import { CHUNK_BYTES, chunksOf, FRAME, type Manifest, type Stream } from "./entry.ts";
-import type { Output } from "./outputs.ts";
+import { holdsPath } from "../files/tree-path.ts";
+import { CHUNK_BYTES, chunksOf, FRAME, type Manifest } from "./entry.ts";
+import type { OutputFile } from "./outputs.ts";
 import { storeFolder } from "./store.ts";
 
 export function troubleOf(error: unknown): string {
   return ["ENOSPC", "EDQUOT", "EFBIG"].includes(errorCode(error) ?? "") ? "the disk is full" : errorMessage(error);
 }
 
-/** An entry in the making. Trouble while the command runs costs only the entry: `publish` throws it. */
+/** An entry in the making. Trouble while the command runs costs only the entry: `addOutputs` throws it. */
 export class Recording {
   private readonly path: string;
   /** Tells a live recording from one whose writer was killed. */
@@ -24,7 +26,15 @@ export class Recording {
   private bytes = 0;
   private checksum = 0;
 
-  constructor(private readonly cache: Cache) {
+  private printedBytes = 0;
+  /** Those on which something was printed. */
+  readonly streams = new Set<Stream>();
+
+  /** `isMerged`: stdout stands for both streams. */
+  constructor(
+    private readonly cache: Cache,
+    readonly isMerged: boolean,
+  ) {
     this.path = `${storeFolder(cache, "partial")}/${crypto.randomUUID()}`;
     this.attempt(() => {
       makeFolders(storeFolder(cache, "partial"));
@@ -36,19 +46,21 @@ export class Recording {
   print(stream: Stream, chunk: Uint8Array): void {
     const header = Buffer.alloc(FRAME.headerBytes);
     header.writeUInt32LE(chunk.length + (stream === "stderr" ? FRAME.stderrBit : 0));
-    this.attempt(() => {
-      this.append(header);
-      this.append(chunk);
-    });
+    this.streams.add(stream);
+    this.attempt(() => this.append(Buffer.concat([header, chunk])));
+    this.printedBytes = this.bytes;
+  }
+
+  /** Call once, after the command has ended. Gives whether any output holds the tree's path. */
+  addOutputs(place: Place, outputs: readonly OutputFile[]): boolean {
+    if (this.trouble) throw this.trouble;
+    const buffer = Buffer.allocUnsafe(CHUNK_BYTES);
+    return outputs.filter((output) => this.appendOutput(place, output, buffer)).length > 0;
   }
 
   /** Gives the entry's size. */
-  publish(path: string, place: Place, about: Omit<Manifest, "printedBytes" | "checksum">): number {
-    if (this.trouble) throw this.trouble;
-    const printedBytes = this.bytes;
-    const buffer = Buffer.allocUnsafe(CHUNK_BYTES);
-    for (const output of about.outputs) this.appendOutput(place, output, buffer);
-    const manifest: Manifest = { ...about, printedBytes, checksum: this.checksum };
+  publish(path: string, about: Omit<Manifest, "printedBytes" | "checksum">): number {
+    const manifest: Manifest = { ...about, printedBytes: this.printedBytes, checksum: this.checksum };
     const record = seal(Buffer.from(JSON.stringify(manifest)));
     this.append(Buffer.concat([record, new Uint8Array(Uint32Array.of(record.length).buffer)]));
     makeFolders(storeFolder(this.cache, "entries"));
@@ -64,11 +76,15 @@ export class Recording {
     this.fd = this.lock = undefined;
   }
 
-  private appendOutput(place: Place, output: Output, buffer: Buffer): void {
-    if (output.kind !== "file") return;
+  private appendOutput(place: Place, output: OutputFile, buffer: Buffer): boolean {
+    if (output.kind !== "file") return output.kind === "link" && holdsPath([toBuffer(output.target)], place.spellings);
     const fd = openSync(toBuffer(locate(place, output.name)), "r");
     try {
-      for (const chunk of chunksOf(fd, 0, output.size, buffer)) this.append(chunk);
+      const appended = chunksOf(fd, 0, output.size, buffer).map((chunk) => {
+        this.append(chunk);
+        return chunk;
+      });
+      return holdsPath(appended, place.spellings);
     } finally {
       closeSync(fd);
     }

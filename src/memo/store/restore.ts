@@ -10,15 +10,22 @@ import {
   rmSync,
   symlinkSync,
 } from "node:fs";
-import { type BytePath, joinPath, parentOf, toBuffer, toText } from "../../os/byte-paths.ts";
+import { type BytePath, joinPath, parentOf, toBuffer, toBytePath, toText } from "../../os/byte-paths.ts";
 import { failure } from "../../os/errors.ts";
 import { writeAll } from "../../os/platform/descriptors.ts";
-import { statsOf } from "../files/lookup.ts";
+import type { Cache } from "../cache.ts";
+import { pathsOnDisk, statsOf } from "../files/lookup.ts";
+import { selects } from "../files/patterns.ts";
 import { isOutside, locate, type Place } from "../files/place.ts";
-import { CHUNK_BYTES, type Entry } from "./entry.ts";
-import { assertInTree, type Output } from "./outputs.ts";
+import type { Work } from "../key/key.ts";
+import { readWritten } from "./command-records.ts";
+import { CHUNK_BYTES, type Entry, type Manifest } from "./entry.ts";
+import { assertInTree, declaredNames, hashOfKept, type LeftBehind, type OutputFile, parseOutputs } from "./outputs.ts";
 
-type Of<Kind> = Extract<Output, { kind: Kind }>;
+type Of<Kind> = Extract<OutputFile, { kind: Kind }>;
+
+/** An entry, or anything else that holds output files end to end. */
+export type Restorable = Pick<Entry, "chunks"> & { manifest: Pick<Manifest, "outputs" | "printedBytes"> };
 
 let scratch: Buffer | undefined;
 
@@ -50,7 +57,7 @@ function isAlreadyThere(path: BytePath, { mode, size }: Of<"file">, chunks: Iter
   }
 }
 
-function restoreFile(path: BytePath, output: Of<"file">, entry: Entry, start: number): boolean {
+function restoreFile(path: BytePath, output: Of<"file">, entry: Restorable, start: number): boolean {
   if (isAlreadyThere(path, output, entry.chunks(start, output.size))) return false;
   replace(path, (partial) => {
     const fd = openSync(partial, "wx", 0o600);
@@ -70,8 +77,40 @@ function restoreLink(path: BytePath, { target }: Of<"link">): boolean {
   return true;
 }
 
+/** Why restoring an entry here would not leave the outputs as a run would, if it would not. */
+export async function whyUnfit(
+  cache: Cache,
+  work: Work,
+  { outputs, kept, clears }: LeftBehind,
+): Promise<string | undefined> {
+  const { place, rule } = work;
+  const names = outputs.map(({ name }) => name);
+  if (place.foldsCase) {
+    const other = pathsOnDisk(toBytePath(place.root), names).find((name, index) => name !== names[index]);
+    if (other) return `${toText(other)} has the name of one of its outputs, in another case`;
+  }
+  if (kept.hash !== undefined && kept.hash !== (await hashOfKept(cache, place, kept.names))) {
+    const gone = kept.names.find((name) => !statsOf(locate(place, name)));
+    const which = gone
+      ? `${toText(gone)} is missing`
+      : `one has changed (${toText(kept.names.slice(0, 3).join(", "))})`;
+    return `the stored run found some of its outputs in place and left them alone, and ${which}`;
+  }
+  if (rule.outputs.length === 0) return undefined;
+  const [expected, declared] = [new Set([...names, ...kept.names]), parseOutputs(place, rule.outputs)];
+  const suspects = clears ? declaredNames(place, rule.outputs) : await readWritten(cache, work);
+  const leftover = suspects.find(
+    (name) => !expected.has(name) && selects(declared, name) && statsOf(locate(place, name)),
+  );
+  return leftover && `${toText(leftover)} is among its outputs, and the stored run did not leave it`;
+}
+
 /** Puts an entry's outputs back, and gives how many files and links that took. It deletes nothing. */
-export function restoreOutputs(place: Place, entry: Entry): number {
+export function restoreOutputs(place: Place, entry: Restorable): number {
+  const { outputs, printedBytes } = entry.manifest;
+  const newFolders = outputs.filter(
+    (output): output is Of<"folder"> => output.kind === "folder" && !statsOf(locate(place, output.name)),
+  );
   const ready = new Set<BytePath>();
   const prepare = (folder: BytePath): void => {
     if (ready.has(folder)) return;
@@ -79,7 +118,6 @@ export function restoreOutputs(place: Place, entry: Entry): number {
     mkdirSync(toBuffer(locate(place, folder)), { recursive: true });
     ready.add(folder);
   };
-  const { outputs, printedBytes } = entry.manifest;
   let start = printedBytes;
   let restored = 0;
   for (const output of outputs) {
@@ -96,11 +134,9 @@ export function restoreOutputs(place: Place, entry: Entry): number {
       ready.clear();
     }
   }
-  for (const output of outputs.toReversed()) {
-    if (output.kind !== "folder") continue;
-    prepare(output.name);
-    const path = locate(place, output.name);
-    if (((statsOf(path)?.mode ?? 0) & 0o777) !== output.mode) chmodSync(toBuffer(path), output.mode);
+  for (const { name, mode } of newFolders.toReversed()) {
+    prepare(name);
+    chmodSync(toBuffer(locate(place, name)), mode);
   }
   return restored;
 }

@@ -1,66 +1,95 @@
-import { statSync } from "node:fs";
+import { removeFile } from "../../os/small-files.ts";
 import { formatDuration } from "../../os/units.ts";
-import type { Cache } from "../cache.ts";
+import { type Cache, sha256 } from "../cache.ts";
+import type { Work } from "../key/key.ts";
 import { type Entry, openEntry } from "./entry.ts";
-import { storedPath } from "./store.ts";
+import { identityOf, storedPath } from "./store.ts";
 
-type Kind = "passed" | "failed";
+/** Where a call's stdout and stderr go: to one stream, to two, or nowhere. */
+export type Streams = "merged" | "apart" | "unread";
 
-/** The stored results for one key, as one call sees them. It may use a failure only if that came after the call did. */
+/** What keeps a result from serving every call with its hash. */
+export interface Confinement {
+  /** Its outputs hold the path of this tree. */
+  tree?: string;
+  /** Its stdout and stderr were recorded as one. */
+  isMerged?: boolean;
+}
+
+const ENDINGS = ["passed", "failed"] as const;
+
+export function entryKey(hash: string, { tree, isMerged }: Confinement): string {
+  return tree === undefined && !isMerged ? hash : sha256(JSON.stringify([hash, tree ?? null, isMerged ?? false]));
+}
+
+/** The stored results, as one call sees them. It may use a failure only if that came after the call did. */
 export class Results {
-  private readonly known: Record<Kind, string | undefined>;
   private readonly arrivedAt = Date.now();
+  private readonly tried = new Set<string>();
   /** Why a result that is stored was passed over. */
   refusal: string | undefined;
 
   constructor(
     private readonly cache: Cache,
-    private readonly key: string,
-    private readonly ttlMs: number | undefined,
-  ) {
-    this.known = { passed: this.identity("passed"), failed: this.identity("failed") };
+    private readonly work: Work,
+    private readonly streams: Streams,
+  ) {}
+
+  /** The keys of the entries with this hash that could serve the call. */
+  keysOf(hash: string): string[] {
+    const merges = this.streams === "apart" || this.work.isTraced ? [false] : [true, false];
+    return [this.work.place.root, undefined].flatMap((tree) =>
+      merges.map((isMerged) => entryKey(hash, { tree, isMerged })),
+    );
   }
 
-  /** Whether a run has ended since the last `open`. */
-  hasNews(): boolean {
-    return this.isNew("passed") || this.isNew("failed");
+  /** Whether an entry has appeared that `open` has not given yet. */
+  hasNews(hash: string): boolean {
+    return this.filesOf(hash).some(({ identity }) => !this.tried.has(identity));
   }
 
-  isStored(): boolean {
-    return this.known.passed !== undefined;
-  }
-
-  open(): Entry | undefined {
-    const failedMeanwhile = this.isNew("failed");
-    for (const kind of ["passed", "failed"] as const) this.known[kind] = this.identity(kind);
-    const passed = this.read("passed");
-    if (passed && this.isFresh(passed)) return passed;
-    passed?.close();
-    return failedMeanwhile ? this.read("failed") : undefined;
-  }
-
-  private isFresh({ manifest: { storedAt } }: Entry): boolean {
-    const ageMs = Date.now() - storedAt;
-    if (this.ttlMs === undefined || (ageMs >= 0 && (ageMs < this.ttlMs || storedAt > this.arrivedAt))) return true;
-    this.refusal = `the stored result is ${formatDuration(Math.max(ageMs, 0))} old, past --ttl ${formatDuration(this.ttlMs)}`;
-    return false;
-  }
-
-  private read(kind: Kind): Entry | undefined {
-    return openEntry(this.cache, storedPath(this.cache, this.key, kind), this.key);
-  }
-
-  private isNew(kind: Kind): boolean {
-    const now = this.identity(kind);
-    return now !== undefined && now !== this.known[kind];
-  }
-
-  private identity(kind: Kind): string | undefined {
-    try {
-      const stats = statSync(storedPath(this.cache, this.key, kind), { throwIfNoEntry: false });
-      return stats && `${stats.ino} ${stats.mtimeMs}`;
-    } catch {
-      return undefined;
+  /** Each entry that may be used, open until the next is asked for. */
+  *open(hash: string): Generator<Entry> {
+    for (const { key, path, identity } of this.filesOf(hash)) {
+      this.tried.add(identity);
+      const entry = openEntry(this.cache, path, key);
+      try {
+        if (entry && this.accepts(entry)) yield entry;
+      } finally {
+        entry?.close();
+      }
     }
+  }
+
+  /** Removes the passes for files that have just been run again. */
+  withdraw(hash: string): void {
+    const isMerged = !this.work.isTraced;
+    const merged = [this.work.place.root, undefined].map((tree) => entryKey(hash, { tree, isMerged }));
+    for (const key of new Set([...this.keysOf(hash), ...merged])) removeFile(storedPath(this.cache, key, "passed"));
+  }
+
+  private filesOf(hash: string): { key: string; path: string; identity: string }[] {
+    const keys = this.keysOf(hash);
+    return ENDINGS.flatMap((ending) =>
+      keys.flatMap((key) => {
+        const path = storedPath(this.cache, key, ending);
+        const identity = identityOf(path);
+        return identity === undefined ? [] : [{ key, path, identity: `${path} ${identity}` }];
+      }),
+    );
+  }
+
+  private accepts({ manifest: { storedAt, exitCode, isOrdered } }: Entry): boolean {
+    const { ttlMs } = this.work.rule;
+    const ageMs = Date.now() - storedAt;
+    const cameSince = ageMs >= 0 && storedAt > this.arrivedAt;
+    if (exitCode !== 0 && !cameSince) return false;
+    if (ttlMs !== undefined && !cameSince && !(ageMs >= 0 && ageMs < ttlMs)) {
+      this.refusal = `the stored result is ${formatDuration(Math.max(ageMs, 0))} old, past --ttl ${formatDuration(ttlMs)}`;
+      return false;
+    }
+    if (isOrdered || this.streams !== "merged") return true;
+    this.refusal = "the stored run had stdout and stderr apart, so their order is not known";
+    return false;
   }
 }

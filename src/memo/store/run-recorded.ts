@@ -1,27 +1,86 @@
-import { removeFile } from "../../os/small-files.ts";
-import type { RunResult, RunSpec } from "../../process/run.ts";
+import { failure } from "../../os/errors.ts";
+import type { RunResult, RunSpec, Stream } from "../../process/run.ts";
 import { type Cache, isTrouble } from "../cache.ts";
-import { noteLastRun } from "../key/explain.ts";
 import type { Key, Work } from "../key/key.ts";
 import { watchInputs } from "../key/steadiness.ts";
-import type { Sinks, Stream } from "./entry.ts";
-import { findOutputs } from "./outputs.ts";
+import type { Surroundings } from "../trace/scope.ts";
+import { type LastRun, noteLastRun, noteWritten } from "./command-records.ts";
+import type { Sinks } from "./entry.ts";
+import { collectOutputs, NO_OUTPUTS, type Writes, watchOutputs } from "./outputs.ts";
 import { Recording, troubleOf } from "./recording.ts";
+import { entryKey, type Streams } from "./results.ts";
 import { admit, storedPath, sweepLeftovers } from "./store.ts";
+
+export interface RecordedRun {
+  cache: Cache;
+  work: Work;
+  key: Key;
+  streams: Streams;
+  sinks: Sinks;
+  surroundings(): Surroundings;
+  run(adjustments: Partial<RunSpec>): Promise<RunResult>;
+  /** Removes what was stored for the files as they were at the start, before this run's result is stored. */
+  withdraw(result: RunResult): Promise<void>;
+}
+
+/** What a run that can be stored has shown. */
+export interface Observation extends Writes {
+  hash: string;
+  isBound?: boolean;
+  trace?: LastRun["trace"];
+  /** The bytes that were added to the store on the way. */
+  addedBytes?: number;
+}
+
+/** `observe` throws if the run cannot be stored. */
+export type Witnessed = { result: RunResult; observe(): Promise<Observation> };
 
 /** A shell's codes for a program that is missing or was killed start here. Those are no answer to share. */
 const FIRST_SHELL_CODE = 126;
 
-async function store(cache: Cache, work: Work, key: Key, recording: Recording, result: RunResult): Promise<void> {
+export function isAnswer({ ending, exitCode }: RunResult): boolean {
+  return ending === "exited" && exitCode < FIRST_SHELL_CODE;
+}
+
+async function runWatched({ cache, work, key, run }: RecordedRun, sinks: Sinks): Promise<Witnessed> {
+  const writes = await watchOutputs(work.place, work.rule.outputs);
+  const result = await run(sinks);
+  const { written, clears } = writes();
+  const observation = { hash: key.hash, written, clears };
+  // Also for a run that is not stored, since what it wrote may later be left over.
+  const addedBytes = await noteWritten(cache, work, written).catch((error) =>
+    isTrouble(error) ? 0 : Promise.reject(error),
+  );
+  return { result, observe: async () => ({ ...observation, addedBytes }) };
+}
+
+async function store(recorded: RecordedRun, recording: Recording, result: RunResult, seen: Observation): Promise<void> {
+  const { cache, work, key } = recorded;
   const { exitCode, ranMs } = result;
   const passed = exitCode === 0;
-  const outputs = passed ? findOutputs(work.place, work.rule.outputs) : [];
-  const about = { key: key.hash, exitCode, storedAt: Date.now(), ranMs, outputs };
-  const sizes = [recording.publish(storedPath(cache, key.hash, passed ? "passed" : "failed"), work.place, about)];
+  const left = passed ? await collectOutputs(cache, work, seen) : NO_OUTPUTS;
+  const namesTree = recording.addOutputs(work.place, left.outputs);
+  const tree = namesTree || seen.isBound ? work.place.root : undefined;
+  const isMerged = recording.isMerged && recording.streams.size > 0;
+  const stored = entryKey(seen.hash, { tree, isMerged });
+  const about = {
+    ...left,
+    key: stored,
+    exitCode,
+    storedAt: Date.now(),
+    ranMs,
+    platform: key.facts.platform,
+    spellings: work.place.spellings,
+    isOrdered: work.isTraced || recording.streams.size < 2,
+  };
+  const sizes = [
+    seen.addedBytes ?? 0,
+    recording.publish(storedPath(cache, stored, passed ? "passed" : "failed"), about),
+  ];
   try {
-    if (passed) sizes.push(noteLastRun(cache, work.place, key));
+    if (passed) sizes.push(noteLastRun(cache, work, key, seen.trace));
   } finally {
-    await admit(cache, sizes);
+    await admit(cache, sizes.filter(Boolean));
   }
 }
 
@@ -29,35 +88,32 @@ async function store(cache: Cache, work: Work, key: Key, recording: Recording, r
  * Runs the command, and stores its result if no input changed meanwhile. A failure is kept only for the calls that
  * wait for this one. `notStored` says why a pass was not kept.
  */
-export async function runRecorded(
-  cache: Cache,
-  work: Work,
-  key: Key,
-  sinks: Sinks,
-  run: (streams: Pick<RunSpec, Stream>) => Promise<RunResult>,
-): Promise<{ result: RunResult; notStored?: string }> {
+export async function runRecorded(recorded: RecordedRun): Promise<{ result: RunResult; notStored?: string }> {
+  const { cache, work, key, sinks } = recorded;
   const inputs = await watchInputs(cache, work, key);
-  const recording = new Recording(cache);
+  // Two pipes lose the order of what is written to them, unless the tracer reads them.
+  const recording = new Recording(cache, recorded.streams === "merged" && !work.isTraced);
   const tee = (stream: Stream) => (chunk: Uint8Array) => {
     recording.print(stream, chunk);
     return sinks[stream](chunk);
   };
+  const stdout = tee("stdout");
+  const tees = { stdout, stderr: recording.isMerged ? stdout : tee("stderr") };
   try {
-    const result = await run({ stdout: tee("stdout"), stderr: tee("stderr") });
-    if (result.ending !== "exited" || result.exitCode >= FIRST_SHELL_CODE) return { result };
-    let notStored = await inputs.whatChanged();
+    const witness = work.isTraced ? (await import("../trace/tracer.ts")).runTraced : runWatched;
+    const { result, observe } = await witness(recorded, tees);
+    if (!isAnswer(result)) return { result };
     try {
-      if (notStored === undefined) {
-        // These inputs have just failed, so an earlier pass for them no longer stands.
-        if (result.exitCode !== 0) removeFile(storedPath(cache, key.hash, "passed"));
-        sweepLeftovers(cache);
-        await store(cache, work, key, recording, result);
-      }
+      const change = await inputs.whatChanged();
+      if (change !== undefined) throw failure(change);
+      await recorded.withdraw(result);
+      sweepLeftovers(cache);
+      await store(recorded, recording, result, await observe());
+      return { result };
     } catch (error) {
       if (!isTrouble(error)) throw error;
-      notStored = troubleOf(error);
+      return { result, notStored: result.exitCode === 0 ? troubleOf(error) : undefined };
     }
-    return { result, notStored: result.exitCode === 0 ? notStored : undefined };
   } finally {
     inputs.close();
     recording.close();

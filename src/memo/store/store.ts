@@ -1,7 +1,7 @@
-import { lstatSync, readdirSync, rmSync } from "node:fs";
+import { lstatSync, readdirSync, rmSync, utimesSync } from "node:fs";
 import { unlessMissing } from "../../os/errors.ts";
 import { tryFileLock, waitForFileLock } from "../../os/file-lock.ts";
-import { makeFolders, readRecord, writeRecord } from "../../os/small-files.ts";
+import { exists, makeFolders, readRecord, writeRecord } from "../../os/small-files.ts";
 import type { Cache } from "../cache.ts";
 
 export interface Tally {
@@ -24,9 +24,28 @@ export function storeFolder(cache: Cache, part: "entries" | "partial" | "flights
   return `${cache.folder}/memo/${part}`;
 }
 
-/** `passed` and `failed` are named by the key, `last` by the command. */
-export function storedPath(cache: Cache, hash: string, kind: "passed" | "failed" | "last"): string {
+/** `passed` and `failed` are named by the key, `reads` by all of it but the files, and the others by the command line. */
+export function storedPath(
+  cache: Cache,
+  hash: string,
+  kind: "passed" | "failed" | "reads" | "last" | "written",
+): string {
   return `${storeFolder(cache, "entries")}/${hash}.${kind}`;
+}
+
+/** Changes when another file takes this path, but not when this one is marked as used. Undefined if there is none. */
+export function identityOf(path: string): string | undefined {
+  const stats = exists(path) ? lstatSync(path, { throwIfNoEntry: false }) : undefined;
+  return stats && `${stats.ino} ${stats.size} ${stats.birthtimeMs}`;
+}
+
+/** The store drops the files with the oldest mtime first. */
+export function markUsed(path: string): void {
+  try {
+    utimesSync(path, new Date(), new Date());
+  } catch {
+    // A store that cannot be written can still be read.
+  }
 }
 
 function onDisk(bytes: number): number {

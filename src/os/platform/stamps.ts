@@ -1,4 +1,5 @@
 import type { BigIntStats } from "node:fs";
+import type { BytePath } from "../byte-paths.ts";
 import { unlessMissing } from "../errors.ts";
 import { close, OPEN, open } from "./descriptors.ts";
 import { checked, IS_MAC, lazyLibc } from "./libc.ts";
@@ -30,13 +31,14 @@ export interface PackedPaths {
 const linux = lazyLibc({ statx: { args: ["i32", "ptr", "i32", "u32", "ptr"], returns: "i32" } });
 const both = lazyLibc({ openat: { args: ["i32", "ptr", "i32"], returns: "i32" } });
 
+const AT_FDCWD = -100;
 const AT_EMPTY_PATH = 0x1000;
 const NO_PATH = new Uint8Array(1);
 const O_PATH = 0x20_0000;
 const AT_SYMLINK_NOFOLLOW = 0x100;
 const STATX_BASIC_STATS = 0x7ff;
 /** Offsets into struct statx, in words. It is the same on every architecture. */
-const STATX = { words: 64, mode: 7, inode: 8, size: 10, ctime: 24, mtime: 28, major: 34, minor: 35 };
+const STATX = { words: 64, links: 4, mode: 7, inode: 8, size: 10, ctime: 24, mtime: 28, major: 34, minor: 35 };
 const BILLION = 1_000_000_000n;
 const found = new Int32Array(STATX.words);
 
@@ -95,6 +97,18 @@ export function readStamps(paths: PackedPaths, from: number, to: number, stamps:
       else readStampPortably(paths, index, stamps);
     }
   });
+}
+
+let onePath: Buffer | undefined;
+
+/** Stamps one absolute path on Linux, and gives its number of hard links. Undefined if it cannot be reached. */
+export function readOneStamp(path: BytePath, stamp: Int32Array): number | undefined {
+  onePath ??= Buffer.alloc(4097);
+  if (path.length >= onePath.length - 1) throw Object.assign(new Error("a path is too long"), { code: "ENAMETOOLONG" });
+  onePath[onePath.write(path, "latin1")] = 0;
+  if (linux().statx(AT_FDCWD, onePath, AT_SYMLINK_NOFOLLOW, STATX_BASIC_STATS, found) !== 0) return undefined;
+  copyFound(stamp, 0);
+  return found[STATX.links];
 }
 
 /** Opens for reading. It does not block, in case a named pipe has taken the file's place. */

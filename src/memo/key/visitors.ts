@@ -1,0 +1,154 @@
+import { type FSWatcher, watch } from "node:fs";
+import { posix } from "node:path";
+import { type BytePath, joinPath, parentOf, toBuffer, toBytePath, toText } from "../../os/byte-paths.ts";
+import { errorCode } from "../../os/errors.ts";
+import { STAMP } from "../../os/platform/stamps.ts";
+import { makeFolders, removeFile, writeRecord } from "../../os/small-files.ts";
+import type { Cache } from "../cache.ts";
+import { firstUnignored } from "../files/list-files.ts";
+import { statsOf } from "../files/lookup.ts";
+import { matchesAny, matchesItself, parsePatterns, selects } from "../files/patterns.ts";
+import { locate } from "../files/place.ts";
+import { packPaths, type Survey, stampAt, stampNow } from "../files/survey.ts";
+import { parseOutputs } from "../store/outputs.ts";
+import { storeFolder } from "../store/store.ts";
+import type { Work } from "./key.ts";
+
+/** The system's watches are few, and editors and dev servers need theirs. */
+const MOST = { folders: 4096, names: 100_000 };
+const MARKER = { patienceMs: 5000, repeatMs: 100 };
+
+/** Calls `onName` for each name in a folder that something happens to, in order, and perhaps much later. */
+export type WatchFolder = (folder: BytePath, onName: (name: BytePath) => void) => Pick<FSWatcher, "close">;
+
+const watchFolder: WatchFolder = (folder, onName) =>
+  watch(toBuffer(folder), { encoding: "latin1", persistent: false }, (_, name) => name && onName(name)).on(
+    "error",
+    () => {},
+  );
+
+/**
+ * Looks out for inputs that come and go within one run, and so leave no stamp of their own. A folder's mtime shows that
+ * something did, and the system's events say what. On macOS those come late, so it never waits for a fixed time: it
+ * writes a marker file, and waits for that file's event.
+ */
+export class Visitors {
+  private readonly seen = new Set<BytePath>();
+  private readonly heardFrom = new Set<BytePath>();
+  private readonly watchers: Pick<FSWatcher, "close">[] = [];
+  private readonly markers = new Map<string, () => void>();
+  private readonly folders: BytePath[];
+  private hasMarkers = false;
+  private before: Survey | undefined;
+
+  constructor(
+    private readonly cache: Cache,
+    private readonly work: Work,
+    inputFolders: readonly BytePath[],
+    private readonly startWatch = watchFolder,
+  ) {
+    const { included } = parsePatterns(work.place, work.rule.inputs);
+    const starts = included.map(({ base, glob }) => (glob ? base : parentOf(base)));
+    this.folders = [...new Set(["", ...starts, ...inputFolders])].slice(0, MOST.folders);
+  }
+
+  /** Returns once the watches are known to work. */
+  async start(): Promise<void> {
+    this.folders.splice(0, Infinity, ...this.folders.filter((folder) => this.watchInputs(folder)));
+    const markers = storeFolder(this.cache, "partial");
+    unlessRefused(() => {
+      makeFolders(markers);
+      this.watchers.push(this.startWatch(toBytePath(markers), (name) => this.markers.get(name)?.()));
+      this.hasMarkers = true;
+    });
+    await this.catchUp();
+    this.seen.clear();
+    this.heardFrom.clear();
+    this.before = this.stampFolders();
+  }
+
+  /**
+   * Says what came and went, if it would have been an input. Tools make scratch files of their own in the tree, so unless
+   * it was named outright, a file counts only if it has the extension of one of `inputs`.
+   */
+  async report(inputs: readonly BytePath[]): Promise<string | undefined> {
+    const after = this.stampFolders();
+    const mtimeOf = (survey: Survey, row: number): string =>
+      stampAt(survey, row).slice(STAMP.mtime, STAMP.ctime).join();
+    const changed = this.folders.filter((_, row) => mtimeOf(after, row) !== mtimeOf(this.before as Survey, row));
+    if (changed.length === 0) return undefined;
+    await this.catchUp();
+    const silent = changed.find((folder) => !this.heardFrom.has(folder));
+    if (silent !== undefined) return `something came and went in ${toText(silent) || "."} while it ran`;
+    const visitor = await this.firstVisitor(inputs);
+    return visitor && `${toText(visitor)} came and went while it ran; if it is scratch, have git ignore it`;
+  }
+
+  close(): void {
+    for (const watcher of this.watchers) watcher.close();
+  }
+
+  private async firstVisitor(inputs: readonly BytePath[]): Promise<BytePath | undefined> {
+    const { place, rule } = this.work;
+    const [{ included, excluded }, outputs] = [parsePatterns(place, rule.inputs), parseOutputs(place, rule.outputs)];
+    const gone = [...this.seen].filter(
+      (name) => !matchesAny(excluded, name) && !selects(outputs, name) && !statsOf(locate(place, name)),
+    );
+    if (gone.length === 0) return undefined;
+    const extensions = new Set(inputs.map((name) => posix.extname(name)).filter(Boolean));
+    const alike = gone.filter(
+      (name) => extensions.has(posix.extname(name)) && (included.length === 0 || matchesAny(included, name)),
+    );
+    return (
+      gone.find((name) => included.some(({ base, glob }) => !glob && base === name)) ??
+      alike.find((name) => included.some((pattern) => matchesItself(pattern, name))) ??
+      (await firstUnignored(place, alike))
+    );
+  }
+
+  /** Waits until every event so far has arrived. A watch that has only just started may miss the first marker. */
+  private async catchUp(): Promise<void> {
+    const name = crypto.randomUUID();
+    const path = `${storeFolder(this.cache, "partial")}/${name}`;
+    const arrival = Promise.withResolvers<void>();
+    const write = (): void => {
+      if (!(this.hasMarkers && unlessRefused(() => writeRecord(path, "")))) arrival.resolve();
+    };
+    this.markers.set(name, arrival.resolve);
+    const timers = [setInterval(write, MARKER.repeatMs), setTimeout(arrival.resolve, MARKER.patienceMs)];
+    write();
+    await arrival.promise;
+    // The other watches get the rest of this batch of events first.
+    await new Promise(setImmediate);
+    timers.forEach(clearTimeout);
+    unlessRefused(() => removeFile(path));
+  }
+
+  private stampFolders(): Survey {
+    return stampNow(
+      packPaths(
+        this.work.place.root,
+        this.folders.map((folder) => joinPath(folder, ".")),
+      ),
+    );
+  }
+
+  private watchInputs(folder: BytePath): boolean {
+    const note = (name: BytePath): void => {
+      this.heardFrom.add(folder);
+      if (this.seen.size < MOST.names) this.seen.add(joinPath(folder, name));
+    };
+    return unlessRefused(() => this.watchers.push(this.startWatch(locate(this.work.place, folder), note)));
+  }
+}
+
+/** False if a folder is missing or cannot be written, or the system has no watch to spare. */
+function unlessRefused(step: () => unknown): boolean {
+  try {
+    step();
+    return true;
+  } catch (error) {
+    if (!errorCode(error)) throw error;
+    return false;
+  }
+}

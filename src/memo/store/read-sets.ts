@@ -1,0 +1,53 @@
+import { waitForFileLock } from "../../os/file-lock.ts";
+import { writeAtomic } from "../../os/files.ts";
+import { makeFolders } from "../../os/small-files.ts";
+import { MB } from "../../os/units.ts";
+import { type Cache, readSealed, seal, sha256 } from "../cache.ts";
+import { type Facts, KEY_FORMAT } from "../key/key.ts";
+import { markUsed, storedPath, storeFolder } from "./store.ts";
+
+// One file holds the read sets of a command, the newest first, each after its length.
+
+const MOST = { readSets: 24, bytes: 16 * MB };
+const LOCK_WAIT_MS = 2000;
+
+export function readSetsPath(cache: Cache, facts: Facts): string {
+  return storedPath(cache, sha256(JSON.stringify([KEY_FORMAT, facts])), "reads");
+}
+
+/** The read sets in the body of such a file. */
+export function splitReadSets(body: Buffer): Buffer[] {
+  const readSets: Buffer[] = [];
+  for (let at = 0; at + 4 <= body.length; at += 4 + body.readUInt32LE(at)) {
+    readSets.push(body.subarray(at + 4, at + 4 + body.readUInt32LE(at)));
+  }
+  return readSets;
+}
+
+export async function readSetsOf(cache: Cache, facts: Facts): Promise<Buffer[]> {
+  const path = readSetsPath(cache, facts);
+  const body = await readSealed(cache, path);
+  if (body) markUsed(path);
+  return body ? splitReadSets(body) : [];
+}
+
+/** Puts read sets first among their command's, and gives the bytes by which the file has grown at most. */
+export async function keepReadSets(cache: Cache, facts: Facts, added: readonly Buffer[]): Promise<number> {
+  makeFolders(storeFolder(cache, "entries"));
+  const lock = await waitForFileLock(`${cache.folder}/memo/reads.lock`, { waitMs: LOCK_WAIT_MS });
+  try {
+    const known = await readSetsOf(cache, facts);
+    if (added.every((readSet, index) => known[index]?.equals(readSet))) return 0;
+    let bytes = 0;
+    const older = known.filter((other) => {
+      bytes += other.length;
+      return bytes <= MOST.bytes && !added.some((readSet) => readSet.equals(other));
+    });
+    const kept = [...added, ...older].slice(0, MOST.readSets);
+    const pieces = kept.flatMap((readSet) => [new Uint8Array(Uint32Array.of(readSet.length).buffer), readSet]);
+    writeAtomic(readSetsPath(cache, facts), seal(Buffer.concat(pieces)));
+    return added.reduce((sum, { length }) => sum + length, 0);
+  } finally {
+    lock?.release();
+  }
+}

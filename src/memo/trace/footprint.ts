@@ -1,0 +1,305 @@
+import { type BytePath, joinPath, toBuffer, toBytePath } from "../../os/byte-paths.ts";
+import { failure } from "../../os/errors.ts";
+import { KIND } from "../files/contents.ts";
+import { nameOnDisk } from "../files/lookup.ts";
+import type { Place } from "../files/place.ts";
+import { entriesOf, hashOfFile, isFile, type Look, linkTarget, lookAt, SOME_FOLDER } from "./looks.ts";
+import { ASKED_BEFORE_KIND, HABIT, SETTINGS_ABOVE } from "./tools.ts";
+
+// The tracer hears of a call before it runs, and never learns its result. So it looks at each path itself, keeps what
+// was there the first time, and notes how the command used it. The run's end shows which changes really happened.
+
+export const MOST_PATHS = 600_000;
+const MOST_LINKS = 40;
+
+/** Bits for how a path was used. The first five are set only while it is still as the command found it. */
+export const USE = {
+  /** The command learned what kind of thing is there. */
+  looked: 1 << 0,
+  statted: 1 << 1,
+  read: 1 << 2,
+  /** A program looked for which it matters whether a file, or a folder, was there before the run made one. */
+  mindsFile: 1 << 3,
+  mindsFolder: 1 << 4,
+  listed: 1 << 5,
+  /** A call set out to change it. */
+  touched: 1 << 6,
+  /** A call set out to make, remove or wholly replace it. */
+  replaced: 1 << 7,
+  /** Written without being read, but not from the start. */
+  edited: 1 << 8,
+  /** Opened for writing where it stands. */
+  writable: 1 << 9,
+  /** Emptied and written where it stands, which keeps its mode. */
+  truncated: 1 << 10,
+  /** A folder that the command makes if it is missing. */
+  ensured: 1 << 11,
+  timeCompared: 1 << 12,
+  nextStatIsForKind: 1 << 13,
+  /** A neighbour of the tree, reached through `..`, or through a link with an absolute target. */
+  reachedUpward: 1 << 14,
+  reachedByLink: 1 << 15,
+  /** It was seen to change, though no call had set out to change it. */
+  disturbed: 1 << 16,
+  /** Opened for writing while it had other hard links, which change with it. */
+  sharedWrite: 1 << 17,
+  /** A path went on below it, though it is no folder. */
+  blocked: 1 << 18,
+} as const;
+
+/** One real path: no link or `..` is in it. */
+export class PathUse {
+  uses = 0;
+  /** What only some paths need, kept apart since there can be very many. */
+  more?: {
+    children?: Map<BytePath, PathUse>;
+    path?: BytePath;
+    target?: BytePath;
+    /** Of its bytes as they were, where its stamp alone cannot show that they are the same at the end. */
+    hash?: string;
+    /** `unsteady` has the entries that were in some of its listings and not in others. */
+    listing?: { entries: string[]; version: number; unsteady: Set<string> };
+  };
+
+  /** `kind` and `stamp` are from before the command could change it. */
+  constructor(
+    readonly parent: PathUse | undefined,
+    readonly name: BytePath,
+    readonly kind: number,
+    readonly stamp: number,
+  ) {}
+
+  get path(): BytePath {
+    return this.more?.path ?? joinPath(this.parent?.path ?? "/", this.name);
+  }
+
+  get details(): NonNullable<PathUse["more"]> {
+    this.more ??= {};
+    return this.more;
+  }
+
+  has(uses: number): boolean {
+    return (this.uses & uses) !== 0;
+  }
+}
+
+/** The thread that made a call. */
+export interface Caller {
+  pid: number;
+  habits: number;
+}
+
+/** Every path that a command's tree has used, and how. */
+export class Footprint {
+  readonly top = new PathUse(undefined, "", KIND.folder, SOME_FOLDER.stamp);
+  readonly tree: PathUse;
+  /** The folders above the tree, nearest first. */
+  readonly above: PathUse[] = [];
+  /** It reached its own tree from outside, by a name that no other work tree has. */
+  isBound = false;
+  private count = 0;
+  /** What is now at the path that was last looked at. */
+  private now: Look = lookAt("/");
+  private caller: Caller = { pid: 0, habits: 0 };
+
+  constructor(private readonly place: Place) {
+    let folder = this.top;
+    for (const name of toBytePath(place.root).split("/").filter(Boolean)) {
+      this.above.unshift(folder);
+      folder = this.child(folder, name);
+    }
+    this.tree = folder;
+  }
+
+  /**
+   * Follows an absolute path as the kernel will, and notes each folder and link on the way. Undefined if it ends early,
+   * or in /proc, /sys or /dev.
+   */
+  resolve(caller: Caller, path: BytePath, followsLast: boolean): PathUse | undefined {
+    this.caller = caller;
+    let pending = path.split("/").reverse();
+    let folder = this.top;
+    let route = 0;
+    for (let links = 0; links <= MOST_LINKS; ) {
+      const name = pending.pop();
+      if (name === undefined) {
+        this.now = lookAt(folder.path);
+        return folder;
+      }
+      if (name === "" || name === ".") continue;
+      if (name === "..") {
+        if (folder === this.tree) route = USE.reachedUpward;
+        folder = folder.parent ?? folder;
+        continue;
+      }
+      let target: BytePath | undefined;
+      if (folder === this.top && /^(proc|sys|dev)$/.test(name) && pending.at(-1) !== "shm") {
+        target = this.leaveSystemFolder(name, pending, followsLast);
+        if (target === undefined) return undefined;
+      } else {
+        const isLast = pending.length === 0;
+        const next = this.child(folder, name, !isLast);
+        if (route !== 0 && this.above.includes(folder)) this.noteRoute(next, route);
+        if (isLast && !(followsLast && this.now.kind === KIND.link)) return next;
+        if (this.now.kind !== KIND.link) {
+          this.use(next, USE.looked);
+          if (this.now.kind === KIND.folder) folder = next;
+          else return this.endEarly(next, pending);
+          continue;
+        }
+        target = this.follow(next);
+        if (target === undefined) return undefined;
+        if (target.startsWith("/")) route = USE.reachedByLink;
+      }
+      links++;
+      if (target.startsWith("/")) folder = this.top;
+      pending = pending.concat(target.split("/").reverse());
+    }
+    return undefined;
+  }
+
+  /** What is now at the path that `resolve` just gave. The methods below all act on that path. */
+  get kindNow(): number {
+    return this.now.kind;
+  }
+
+  /** Whether the command has put it there. */
+  isOwn(path: PathUse): boolean {
+    return path.has(USE.replaced) && this.now.stamp !== path.stamp;
+  }
+
+  /** Notes what the command learns of a path, unless it only sees its own work there. */
+  use(path: PathUse, uses: number): void {
+    if (path.has(USE.ensured) || this.isOwn(path)) return;
+    const { habits } = this.caller;
+    const isReading = (uses & USE.read) !== 0;
+    const mindsFile = isReading || !(habits & HABIT.overwrites) ? USE.mindsFile : 0;
+    const mindsFolder = habits & HABIT.ensuresFolders ? 0 : USE.mindsFolder;
+    path.uses |= uses | USE.looked | mindsFile | mindsFolder;
+    // A second write within one tick of the kernel's clock would leave the stamp as it is.
+    if (uses !== USE.looked && !this.now.isSettled) this.keepHash(path);
+  }
+
+  stat(path: PathUse): void {
+    const comparesTimes = this.caller.habits & HABIT.comparesTimes ? USE.timeCompared : 0;
+    this.use(path, path.has(USE.nextStatIsForKind) ? USE.looked : USE.statted | comparesTimes);
+    path.uses &= ~USE.nextStatIsForKind;
+  }
+
+  /** Notes that a call is about to change a path. */
+  touch(path: PathUse, uses: number): void {
+    if (path.has(USE.read | USE.statted | USE.edited)) this.keepHash(path);
+    const isOriginal = this.now.stamp === path.stamp;
+    const hasOtherNames = isOriginal && isFile(this.now.kind) && this.now.links > 1;
+    if (hasOtherNames && uses & (USE.truncated | USE.writable)) path.uses |= USE.sharedWrite;
+    path.uses |= (isOriginal ? uses : uses & ~USE.truncated) | USE.touched;
+    if (this.now.kind === KIND.absent) path.uses |= USE.replaced;
+  }
+
+  list(folder: PathUse): void {
+    if (this.now.kind !== KIND.folder) return;
+    if (this.caller.habits & HABIT.listsAbove && this.above.includes(folder)) {
+      for (const name of SETTINGS_ABOVE) this.use(this.child(folder, name), USE.looked);
+      return;
+    }
+    folder.uses |= USE.listed;
+    const { version } = this.now;
+    const { listing } = folder.details;
+    if (listing?.version === version) return;
+    const entries = entriesOf(folder.path);
+    if (!listing) {
+      folder.details.listing = { entries, version, unsteady: new Set() };
+      return;
+    }
+    listing.version = version;
+    for (const entry of new Set(entries).symmetricDifference(new Set(listing.entries))) listing.unsteady.add(entry);
+  }
+
+  /** A rename reads and removes all that is at `from`, and replaces the same names at `to`. */
+  move(from: PathUse, to: PathUse): void {
+    const isFolder = this.lookAgain(from) === KIND.folder;
+    this.use(from, isFolder ? USE.looked : USE.read);
+    if (this.now.kind === KIND.absent) return;
+    this.list(from);
+    this.touch(from, USE.replaced);
+    if (this.lookAgain(to) === KIND.folder || isFolder) this.use(to, USE.looked);
+    this.list(to);
+    this.touch(to, USE.replaced);
+    if (!isFolder) return;
+    for (const entry of entriesOf(from.path))
+      this.move(this.child(from, entry.slice(1)), this.child(to, entry.slice(1)));
+  }
+
+  lookAgain(path: PathUse): number {
+    this.now = lookAt(path.path);
+    return this.now.kind;
+  }
+
+  private child(folder: PathUse, typed: BytePath, mayTrust = false): PathUse {
+    const { details } = folder;
+    details.path ??= folder.path;
+    details.children ??= new Map();
+    const isTyped = !this.place.foldsCase || details.children.has(typed);
+    const name = isTyped ? typed : nameOnDisk(details.path, typed);
+    const known = details.children.get(name);
+    // Most looks are at folders on the way. If somebody else replaces one, the end of the run shows it.
+    if (mayTrust && known?.kind === KIND.folder && !known.has(USE.touched)) {
+      this.now = SOME_FOLDER;
+      return known;
+    }
+    this.now = lookAt(joinPath(details.path, name));
+    if (known) {
+      if (this.now.stamp !== known.stamp && !known.has(USE.touched)) known.uses |= USE.disturbed;
+      return known;
+    }
+    if (++this.count > MOST_PATHS) throw failure(`it used more than ${MOST_PATHS} paths`);
+    // A copy, since a slice would keep the whole path in memory.
+    const added = new PathUse(folder, toBuffer(name).toString("latin1"), this.now.kind, this.now.stamp);
+    details.children.set(added.name, added);
+    return added;
+  }
+
+  private keepHash(path: PathUse): void {
+    if (path.more?.hash !== undefined || this.now.stamp !== path.stamp || this.now.kind === KIND.absent) return;
+    const hash = hashOfFile(path.path, this.now);
+    if (hash !== undefined) path.details.hash = hash;
+  }
+
+  private follow(link: PathUse): BytePath | undefined {
+    this.use(link, USE.read);
+    if (link.has(USE.touched)) return linkTarget(link.path);
+    link.details.target ??= linkTarget(link.path);
+    return link.details.target;
+  }
+
+  private noteRoute(next: PathUse, route: number): void {
+    if (next === this.tree && route === USE.reachedUpward) this.isBound = true;
+    next.uses |= route;
+  }
+
+  private endEarly(last: PathUse, pending: readonly BytePath[]): PathUse | undefined {
+    last.uses |= USE.blocked;
+    if (pending.at(-1) === ASKED_BEFORE_KIND) last.uses |= USE.nextStatIsForKind;
+    // `mkdir new/` names a folder that is not there yet.
+    return this.now.kind === KIND.absent && pending.every((name) => name === "") ? last : undefined;
+  }
+
+  /** Takes names from `pending` up to a link, such as /dev/stdin or /proc/self/cwd, and gives where that leads. */
+  private leaveSystemFolder(first: string, pending: BytePath[], followsLast: boolean): BytePath | undefined {
+    for (let folder = `/${first}`; pending.length > 0; ) {
+      const name = pending.pop() as BytePath;
+      if (name === "" || name === ".") continue;
+      if (name === "..") return folder.slice(0, folder.lastIndexOf("/")) || "/";
+      const isSelf = folder === "/proc" && (name === "self" || name === "thread-self");
+      const path = `${folder}/${isSelf ? this.caller.pid : name}`;
+      const { kind } = lookAt(path);
+      if (kind === KIND.link && (followsLast || pending.length > 0)) {
+        const target = linkTarget(path);
+        return target === undefined || target.startsWith("/") ? target : `${folder}/${target}`;
+      }
+      if (kind !== KIND.folder) return undefined;
+      folder = path;
+    }
+    return undefined;
+  }
+}

@@ -1,0 +1,201 @@
+import { posix } from "node:path";
+import { type BytePath, joinPath, parentOf, splitEnded, toBytePath } from "../../os/byte-paths.ts";
+import { STAMP } from "../../os/platform/stamps.ts";
+import { type Cache, sha256 } from "../cache.ts";
+import { type Contents, KIND, kindOfMode, sameRow } from "../files/contents.ts";
+import { hashPortably, stampFiles } from "../files/file-hashes.ts";
+import { locate, type Place } from "../files/place.ts";
+import { bytesOf, DOUBT, HASH_WORDS, modeAt, packPaths } from "../files/survey.ts";
+import { withoutTreePath } from "../files/tree-path.ts";
+import { entriesOf, linkTarget, lookAt, stampDigest } from "./looks.ts";
+import type { Scope } from "./scope.ts";
+
+// A read set is the questions that one run asked of the files, without their answers. A result is stored under the hash
+// of the answers, so one read set serves every state of those files.
+
+export const QUESTION = {
+  kind: 1,
+  exists: 2,
+  content: 3,
+  contentAndTime: 4,
+  listing: 5,
+  /** For an output that the run makes in the same way whether or not one of its kind is there. */
+  absentOrFile: 6,
+  absentOrExecutable: 7,
+  absentOrFolder: 8,
+} as const;
+
+/** Added to a question about a neighbour of the tree, which the command may have reached by a relative path. */
+export const MAY_BE_RELATIVE = 0x80;
+
+export const ABSENT_OR: Record<number, number> = {
+  [KIND.file]: QUESTION.absentOrFile,
+  [KIND.executable]: QUESTION.absentOrExecutable,
+  [KIND.folder]: QUESTION.absentOrFolder,
+};
+
+/** A large read set is answered a part at a time, which bounds the memory that it takes. */
+export const PART_ROWS = 20_000;
+
+/** Names are relative inside the tree and absolute outside, each ended by NUL. */
+export interface Part {
+  questions: Uint8Array;
+  names: Uint8Array;
+}
+
+export interface ReadSet {
+  /** The folder that held the tree. */
+  home: BytePath;
+  /** Names that the command looked for in vain just above the tree, and so might find above another. */
+  sought: BytePath[];
+  /** The paths with those names that it did look at. */
+  known: BytePath[];
+  /** What the run wrote in folders that it listed. */
+  unlisted: BytePath[];
+  parts: Part[];
+}
+
+export interface Answers extends Contents {
+  /** For each question about content, the digest of the stamp that was hashed. NaN if the file moved meanwhile. */
+  stamps: Float64Array;
+}
+
+export function encodeReadSet({ parts, ...head }: ReadSet): Buffer {
+  const sizes = parts.map(({ questions, names }) => [questions.length, names.length]);
+  const text = `${JSON.stringify({ ...head, sizes })}\n`;
+  return Buffer.concat([Buffer.from(text), ...parts.flatMap(({ questions, names }) => [questions, names])]);
+}
+
+export function decodeReadSet(bytes: Buffer): ReadSet {
+  let at = bytes.indexOf("\n") + 1;
+  const { sizes, ...head } = JSON.parse(bytes.toString("utf8", 0, at));
+  const take = (length: number): Buffer => {
+    at += length;
+    return bytes.subarray(at - length, at);
+  };
+  return {
+    ...head,
+    parts: sizes.map(([rows, length]: [number, number]) => ({ questions: take(rows), names: take(length) })),
+  };
+}
+
+export function questionAt({ questions }: Pick<Part, "questions">, row: number): number {
+  return (questions[row] as number) & ~MAY_BE_RELATIVE;
+}
+
+export function asksContent(question: number): boolean {
+  return question === QUESTION.content || question === QUESTION.contentAndTime;
+}
+
+/** The hash of the entries that count. */
+export function listingHash(
+  folder: BytePath,
+  entries: readonly string[],
+  isLeftOut: (name: BytePath) => boolean,
+): string {
+  const counted = entries.filter((entry) => !isLeftOut(joinPath(folder, entry.slice(1))));
+  return sha256(counted.sort().join("\0"));
+}
+
+/** Answers the questions of a read set from the files as they are now. */
+export class Answerer {
+  private readonly isLeftOut: (name: BytePath) => boolean;
+
+  constructor(
+    private readonly cache: Cache,
+    private readonly place: Place,
+    scope: Scope,
+    private readonly readSet: ReadSet,
+  ) {
+    const unlisted = new Set(readSet.unlisted);
+    this.isLeftOut = (name) => unlisted.has(name) || scope.isLeftOutOfListings(name);
+  }
+
+  answerPart(index: number): Promise<Answers> {
+    const { questions, names } = this.readSet.parts[index] as Part;
+    return this.answer(questions, splitEnded(names), index);
+  }
+
+  /** For a tree in another folder than the run's: a path above or beside it that the command would find changed. */
+  async strangeNeighbour(): Promise<BytePath | undefined> {
+    const { home, sought, known, parts } = this.readSet;
+    const here = parentOf(toBytePath(this.place.root));
+    if (here === home) return undefined;
+    for (let folder = here; ; folder = parentOf(folder)) {
+      const paths = sought.map((name) => `${folder}/${name}`);
+      const found = paths.find((path) => !known.includes(path) && lookAt(path).kind !== KIND.absent);
+      if (found) return found;
+      if (folder === "") break;
+    }
+    for (const part of parts) {
+      const isRelative = (_: unknown, row: number): boolean => (part.questions[row] as number) >= MAY_BE_RELATIVE;
+      const questions = part.questions.filter(isRelative);
+      if (questions.length === 0) continue;
+      const names = splitEnded(part.names).filter(isRelative);
+      const moved = names.map((name) => posix.resolve(`${here}/`, posix.relative(`${home}/`, name)));
+      const row = differingRows(await this.answer(questions, names), await this.answer(questions, moved))[0];
+      if (row !== undefined) return moved[row];
+    }
+    return undefined;
+  }
+
+  private async answer(questions: Uint8Array, names: BytePath[], part = 0): Promise<Answers> {
+    const { place } = this;
+    const kinds = new Uint8Array(names.length);
+    const [hashes, stamps] = [new Int32Array(names.length * HASH_WORDS), new Float64Array(names.length)];
+    const setHash = (row: number, hex: string): unknown => bytesOf(hashes).write(hex, 4 * HASH_WORDS * row, "hex");
+    const contentRows: number[] = [];
+    for (let row = 0; row < names.length; row++) {
+      const [question, name] = [questionAt({ questions }, row), names[row] as BytePath];
+      if (asksContent(question)) contentRows.push(row);
+      else if (question !== QUESTION.listing) kinds[row] = kindAnswer(question, lookAt(locate(place, name)).kind);
+      else setHash(row, listingHash(name, entriesOf(locate(place, name)), this.isLeftOut));
+    }
+    const paths = contentRows.map((row) => names[row] as BytePath);
+    const survey = await stampFiles(packPaths(place.root, paths));
+    survey.mayBeUnreadable = true;
+    await hashPortably(this.cache, place, survey, part);
+    for (let index = 0; index < contentRows.length; index++) {
+      const row = contentRows[index] as number;
+      kinds[row] = kindOfMode(modeAt(survey, index));
+      stamps[row] = survey.doubts[index] === DOUBT.moved ? Number.NaN : stampDigest(survey.stamps, index);
+      for (let word = 0; word < HASH_WORDS; word++) {
+        hashes[row * HASH_WORDS + word] = survey.hashes[index * HASH_WORDS + word] as number;
+      }
+      if (kinds[row] === KIND.link) {
+        const target = linkTarget(locate(place, names[row] as BytePath)) ?? "";
+        setHash(row, sha256(withoutTreePath(target, place.spellings)));
+      }
+      // Only its stamp can tell about a file that may be statted but not read.
+      if (survey.doubts[index] === DOUBT.unreadable) setHash(row, sha256(String(stamps[row])));
+      if (questionAt({ questions }, row) !== QUESTION.contentAndTime) continue;
+      // The mtime takes the place of the hash's first two words, so that an explanation can tell the two apart.
+      const mtimeAt = index * STAMP.words + STAMP.mtime;
+      hashes.set(survey.stamps.subarray(mtimeAt, mtimeAt + 2), row * HASH_WORDS);
+    }
+    return { names, kinds, hashes, stamps };
+  }
+}
+
+export function kindAnswer(question: number, kind: number): number {
+  if (question === QUESTION.exists) return Math.min(kind, KIND.file);
+  return ABSENT_OR[kind] === question ? KIND.absent : kind;
+}
+
+export function differingRows(before: Omit<Contents, "names">, after: Omit<Contents, "names">): number[] {
+  const rows = [...before.kinds.keys()];
+  return rows.filter(
+    (row) => before.kinds[row] !== after.kinds[row] || !sameRow(before.hashes, row, after.hashes, row, HASH_WORDS),
+  );
+}
+
+/** What is hashed, and kept for `--explain`. */
+export function encodeAnswers({ kinds, hashes }: Answers): Buffer {
+  return Buffer.concat([bytesOf(hashes), kinds]);
+}
+
+export function decodeAnswers(bytes: Buffer, rows: number): Omit<Contents, "names"> {
+  const kindsAt = 4 * HASH_WORDS * rows;
+  const hashes = new Int32Array(new Uint8Array(bytes.subarray(0, kindsAt)).buffer);
+  return { hashes, kinds: bytes.subarray(kindsAt, kindsAt + rows) };
+}

@@ -1,0 +1,158 @@
+import { type BytePath, toBytePath } from "../../os/byte-paths.ts";
+import { errorMessage, failure } from "../../os/errors.ts";
+import { close, readSome, writeAll } from "../../os/platform/descriptors.ts";
+import { Listener, POLL, Poller, receiveMessage } from "../../os/platform/seccomp.ts";
+import type { Stream } from "../../process/run.ts";
+import type { Place } from "../files/place.ts";
+import type { MemoRule } from "../key/key.ts";
+import { Calls } from "./calls.ts";
+import { type Conclusion, conclude } from "./conclude.ts";
+import { Footprint } from "./footprint.ts";
+import { Network } from "./network.ts";
+import { Scope, type Surroundings } from "./scope.ts";
+import { mtimesCount } from "./timing.ts";
+
+// The thread that answers a traced tree's system calls. It also reads the tree's stdout and stderr, and empties both
+// before it lets the next write pass, so it knows their order although they are two pipes.
+
+declare const self: Worker;
+
+export interface Assignment {
+  channel: number;
+  place: Place;
+  rule: MemoRule;
+  surroundings: Surroundings;
+  /** The command line and the values of its variables, each ended by NUL. */
+  mentions: BytePath;
+  home: string | undefined;
+  earlierOutputs: BytePath[];
+  /** One word: the bytes of output that the main thread has not yet passed on. */
+  backlog: Int32Array;
+}
+
+/** What the main thread writes to the channel once the command has ended. */
+export interface Closing {
+  wantsConclusion: boolean;
+  leavesProcesses: boolean;
+}
+
+export type Report =
+  | { kind: "output"; stream: Stream; bytes: Uint8Array }
+  | { kind: "concluded"; conclusion: Conclusion }
+  | { kind: "refused"; why: string };
+
+const STREAMS: readonly Stream[] = ["stdout", "stderr"];
+const MOST_BACKLOG_BYTES = 1 << 20;
+/** The most that a pipe can hold, so one read empties it. */
+const chunk = new Uint8Array(1 << 20);
+/** Places in the list of descriptors to wait for. */
+const WATCHED = { listener: 0, firstPipe: 1, channel: 3 };
+
+function report(message: Report): void {
+  self.postMessage(message);
+}
+
+class Session {
+  private readonly footprint: Footprint;
+  private readonly network = new Network();
+  private readonly listener: Listener;
+  private readonly calls: Calls;
+  private readonly poller: Poller;
+  /** Why the trace is incomplete. From then on calls only pass. */
+  private trouble: unknown;
+
+  constructor(
+    private readonly assignment: Assignment,
+    private readonly descriptors: readonly number[],
+  ) {
+    this.footprint = new Footprint(assignment.place);
+    this.listener = new Listener(descriptors[WATCHED.listener] as number);
+    this.calls = new Calls(this.listener, this.footprint, this.network);
+    this.poller = new Poller([...descriptors, assignment.channel]);
+  }
+
+  /** Returns when the main thread says that the command has ended. */
+  serve(): Closing {
+    const { poller, listener } = this;
+    for (;;) {
+      poller.wait();
+      for (let index = 0; index < STREAMS.length; index++)
+        if (poller.events(WATCHED.firstPipe + index)) this.relay(index);
+      if (poller.events(WATCHED.channel)) return JSON.parse(receiveMessage(this.assignment.channel).text);
+      if (poller.events(WATCHED.listener) & POLL.ended) poller.forget(WATCHED.listener);
+      else if (poller.events(WATCHED.listener) && listener.receive()) {
+        try {
+          if (!this.trouble) this.calls.note();
+        } catch (error) {
+          this.trouble = error;
+        }
+        listener.letPass();
+      }
+    }
+  }
+
+  async conclude(): Promise<Conclusion> {
+    const { place, rule, surroundings, mentions, home, earlierOutputs } = this.assignment;
+    if (this.trouble) throw this.trouble;
+    const { outside } = this.network;
+    if (outside && !rule.trace?.allowNetwork)
+      throw failure(`it connected to ${outside}; --allow-network would allow that`);
+    const scope = new Scope(place, rule, surroundings);
+    const isNamed = (path: BytePath): boolean =>
+      (home !== undefined && path.startsWith(`${toBytePath(home)}/.`)) ||
+      new RegExp(`${RegExp.escape(path)}(?![\\w.-])`).test(mentions);
+    const isTimed = await mtimesCount(place, scope, this.footprint.tree, new Set(earlierOutputs));
+    return conclude(this.footprint, { place, scope, isTimed, isNamed });
+  }
+
+  /** Passes on what one pipe holds. A slow reader holds the command up, as it would without drover. */
+  private relay(index: number): void {
+    const { backlog } = this.assignment;
+    const count = readSome(this.descriptors[WATCHED.firstPipe + index] as number, chunk);
+    if (count === 0) {
+      this.poller.forget(WATCHED.firstPipe + index);
+      return;
+    }
+    Atomics.add(backlog, 0, count);
+    report({ kind: "output", stream: STREAMS[index] as Stream, bytes: chunk.slice(0, count) });
+    for (let bytes = Atomics.load(backlog, 0); bytes > MOST_BACKLOG_BYTES; bytes = Atomics.load(backlog, 0)) {
+      Atomics.wait(backlog, 0, bytes);
+    }
+  }
+}
+
+async function trace(assignment: Assignment): Promise<Conclusion> {
+  writeAll(assignment.channel, "ready");
+  const { text, descriptors } = receiveMessage(assignment.channel);
+  if (descriptors.length === 0)
+    throw failure(`it could not be traced: ${text.startsWith("{") ? "it never started" : text}`);
+  try {
+    const session = new Session(assignment, descriptors);
+    const { wantsConclusion, leavesProcesses } = session.serve();
+    const stdio = [descriptors[WATCHED.listener] as number, "ignore", "ignore"] as const;
+    if (leavesProcesses && !isUnused(stdio[0])) {
+      Bun.spawn([process.execPath, "--tracing", "pass"], {
+        stdio: [...stdio],
+        cwd: "/",
+        env: {},
+        detached: true,
+      }).unref();
+    }
+    if (!wantsConclusion) throw failure("it did not end by itself");
+    return await session.conclude();
+  } finally {
+    for (const fd of descriptors) close(fd);
+  }
+}
+
+function isUnused(listener: number): boolean {
+  const poller = new Poller([listener]);
+  poller.wait(0);
+  return (poller.events(0) & POLL.ended) !== 0;
+}
+
+self.onmessage = ({ data }: MessageEvent<Assignment>) =>
+  trace(data).then(
+    (conclusion) => report({ kind: "concluded", conclusion }),
+    (error: unknown) => report({ kind: "refused", why: errorMessage(error) }),
+  );

@@ -1,0 +1,15 @@
+import { IS_MAC, lazyLibc } from "./libc.ts";
+
+// What every memoised call asks, kept apart from the rest of the tracer so that a hit loads none of that.
+
+const libc = lazyLibc({ prctl: { args: ["i32", "u64", "u64", "u64", "u64"], returns: "i32" } });
+
+export const HAS_SECCOMP = !IS_MAC;
+
+/** As prctl's option it asks "am I traced?". As sendmsg's unused fourth argument it lets the listener be handed over. */
+export const PASSWORD = 0x6472_7672;
+
+/** Whether a drover is tracing this process. Its filter answers, so a cleared environment makes no difference. */
+export function isTraced(): boolean {
+  return HAS_SECCOMP && libc().prctl(PASSWORD, 0, 0, 0, 0) === 0;
+}
