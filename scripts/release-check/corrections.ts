@@ -10,4 +10,23 @@ export interface Correction {
 }
 
 /** Released tests that expect a wrong result. Each of them must fail on the new binary, and no other may. */
-export const CORRECTIONS: Correction[] = [];
+export const CORRECTIONS: Correction[] = [
+  {
+    release: "0.1.0",
+    file: "test/memo/memo.test.ts",
+    test: "a hit replays both streams byte for byte in another work tree, and says so in one line",
+    reason: "Data on stdin was dropped in silence, so a check of nothing could pass. It now gets a warning.",
+  },
+  {
+    release: "0.1.0",
+    file: "test/memo/inputs.test.ts",
+    test: "a pattern that matches nothing is a usage error, and nothing runs",
+    reason: "A glob skipped the ignored files that it matched, so an edit to .env.local was a hit under '.env*'.",
+  },
+  {
+    release: "0.1.0",
+    file: "test/memo/inputs.test.ts",
+    test: "the files of submodules and nested repositories count, by their own ignore rules",
+    reason: "The same: 'sub/*' skipped an ignored file that it matched.",
+  },
+];

@@ -50,6 +50,10 @@ const CHECK_KEYS = {
   "max-mem": SIZE,
   "keep-strays": SWITCH,
   memo: SWITCH,
+  trace: SWITCH,
+  scratch: LIST,
+  "ignore-env": LIST,
+  "allow-network": SWITCH,
   input: LIST,
   output: LIST,
   env: LIST,
@@ -63,15 +67,21 @@ function checkIn(document: TomlDocument, name: string): Check {
   const keys = ["checks", name];
   const table = readTable(document, keys, CHECK_KEYS);
   if (table.run === undefined) throw badKey(document, [...keys, "run"], `needs ${COMMAND.wanted}`);
-  const memoised = table.memo ?? table.input !== undefined;
+  const memoised = table.trace || (table.memo ?? table.input !== undefined);
   const stray = (["input", "output", "env", "ttl"] as const).find((key) => table[key] !== undefined);
   if (!memoised && stray) {
     throw badKey(document, keys, `has ${stray}, which is for the memo`, `set memo = true, or remove ${stray}`);
   }
+  const untraced = (["scratch", "ignore-env", "allow-network"] as const).find((key) => table[key] !== undefined);
+  if (!table.trace && untraced) {
+    throw badKey(document, keys, `has ${untraced}, which is for a trace`, `set trace = true, or remove ${untraced}`);
+  }
   if (table["when-changed"]?.length === 0) {
     throw badKey(document, keys, "has an empty when-changed, so it would never run", "remove that line");
   }
-  const { input: inputs = [], output: outputs = [], env = [] } = table;
+  const { input: inputs = [], output: outputs = [], env = [], scratch } = table;
+  const fallsBack = table.memo ?? inputs.length + outputs.length > 0;
+  const trace = { scratch, ignoreEnv: table["ignore-env"], allowNetwork: table["allow-network"], fallsBack };
   return {
     name,
     run: table.run,
@@ -84,7 +94,7 @@ function checkIn(document: TomlDocument, name: string): Check {
       maxMemBytes: table["max-mem"],
       keepStrays: table["keep-strays"],
       turn: { memBytes: table.mem, locks: table.lock, noSlot: table["no-slot"] },
-      memo: memoised ? { inputs, outputs, env, ttlMs: table.ttl } : undefined,
+      memo: memoised ? { inputs, outputs, env, ttlMs: table.ttl, trace: table.trace ? trace : undefined } : undefined,
     },
   };
 }

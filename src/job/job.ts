@@ -1,14 +1,14 @@
-import type { RunResult, RunSpec } from "../process/run.ts";
+import type { RunResult, RunSpec, Stream } from "../process/run.ts";
 import type { MemoSettings } from "./memoised.ts";
 import type { TurnSettings } from "./turn.ts";
 
-export type Stream = "stdout" | "stderr";
+export type { Stream };
 
 /** Where a stream goes. One `file` for both keeps their order. `events`: to the listener, as `output`. */
 export type Destination = "inherit" | "ignore" | "events" | { file: string };
 
 /** A user's command and all that is asked for it, as plain data: it can be written to a pipe as JSON. */
-export interface Job extends Omit<RunSpec, Stream | "signal" | "onKeeper"> {
+export interface Job extends Omit<RunSpec, Stream | "signal" | "onKeeper" | "handedOver"> {
   /** Inherited unless given. Output that has to pass through drover, as under the memo, comes as events then. */
   stdout?: Destination;
   stderr?: Destination;

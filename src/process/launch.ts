@@ -38,7 +38,8 @@ export function launch(spec: RunSpec, standard: readonly unknown[], detached: bo
   const program = findProgram(spec);
   if (typeof program === "string") return program;
   const { descriptors, ignoredSignals } = inheritance();
-  const options = { cwd: spec.cwd, detached, stdio: stdioWith(standard, spec.transparent ? descriptors : []) };
+  const passedOn = [...(spec.transparent ? descriptors : []), ...(spec.handedOver ?? [])];
+  const options = { cwd: spec.cwd, detached, stdio: stdioWith(standard, passedOn) };
   const changes = Object.entries(spec.env ?? {});
   const env =
     changes.length > 0

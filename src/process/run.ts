@@ -1,3 +1,5 @@
+export type Stream = "stdout" | "stderr";
+
 /** Where a stream goes. A function gets the bytes as they come; the chunk is reused once it has returned or settled. */
 export type Output = "inherit" | "ignore" | { file: string } | ((chunk: Uint8Array) => unknown);
 
@@ -6,7 +8,7 @@ export interface RunSpec {
   cwd?: string;
   /** Changes to drover's own environment; null removes a variable. */
   env?: Record<string, string | null>;
-  /** Each stream is inherited unless given. One `file` for both outputs keeps their order. */
+  /** Each stream is inherited unless given. One `file` or one function for both outputs keeps their order. */
   stdin?: "inherit" | "ignore" | { file: string };
   stdout?: Output;
   stderr?: Output;
@@ -17,6 +19,8 @@ export interface RunSpec {
   keepStrays?: boolean;
   /** For a wrapper's one command: it keeps the caller's terminal and higher descriptors. */
   transparent?: boolean;
+  /** Descriptors of drover's own that the command gets, under the same numbers. */
+  handedOver?: readonly number[];
   /** Ends the tree. An `Interrupt` as the reason names the signal to send; otherwise it is TERM. */
   signal?: AbortSignal;
   /** Called with each process that must be gone before the run counts as over, even if drover is killed. */

@@ -33,7 +33,8 @@ export class Streams {
 
   constructor({ stdin = "inherit", stdout = "inherit", stderr = "inherit" }: RunSpec) {
     const input = typeof stdin === "string" ? stdin : this.handOver(open(stdin.file, OPEN.read));
-    this.stdio = [input, this.connect(stdout), this.connect(stderr)];
+    const output = this.connect(stdout);
+    this.stdio = [input, output, stderr === stdout ? output : this.connect(stderr)];
   }
 
   /** Call once the command has started, or has failed to. */

@@ -12,7 +12,7 @@ export const SABOTAGES: Record<string, [file: string, text: string, broken: stri
   order: ["governor/queue/schedule.ts", "a.rank - b.rank ||", "b.rank - a.rank ||"],
   deadlock: ["governor/queue/wait.ts", "waiter.isGate && !this.joined", "false && !this.joined"],
   "process-left": ["process/supervise.ts", "cause || spec.keepStrays ? []", "true ? []"],
-  "wrong-replay": ["memo/key/key.ts", "[SCHEMA_VERSION, facts, files]", "[SCHEMA_VERSION, facts]"],
+  "wrong-replay": ["memo/key/key.ts", "[KEY_FORMAT, facts, files]", "[KEY_FORMAT, facts]"],
   "lost-edit": ["workspace/journal/apply.ts", "for (const step of steps) {", "for (const step of steps.slice(1)) {"],
 };
 

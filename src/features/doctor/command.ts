@@ -7,6 +7,7 @@ import { projectSettingsPath, userSettingsPath } from "../agents/settings-paths.
 import { type Diagnosis, examine, type Health } from "./diagnosis.ts";
 import { checkHooks, type SettingsPlace } from "./hooks.ts";
 import { checkFolder, checkGit, checkMemory, checkProject, checkTreeDies } from "./machine.ts";
+import { checkTracing } from "./tracing.ts";
 
 function settingsPlaces(): SettingsPlace[] {
   const project = { path: projectSettingsPath(), install: "drover hook install" };
@@ -26,6 +27,7 @@ const CHECKS: Record<string, () => Health | Promise<Health>> = {
   git: checkGit,
   memory: checkMemory,
   processes: checkTreeDies,
+  tracing: checkTracing,
   project: () => checkProject(process.cwd()),
   hooks: () => checkHooks(settingsPlaces()),
 };
