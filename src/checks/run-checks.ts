@@ -64,13 +64,22 @@ export function jobOf(cwd: string, check: Check, { env, unkeyedEnv = {}, force, 
   };
 }
 
-/** The checks that `when-changed` lets off. */
+/** The `chosen` checks and all that they need, in the order of `all`. */
+export function withNeeded(all: readonly Check[], chosen: readonly Check[]): Check[] {
+  const names = new Set(chosen.map(({ name }) => name));
+  for (const name of names)
+    for (const needed of all.find((check) => check.name === name)?.needs ?? []) names.add(needed);
+  return all.filter(({ name }) => names.has(name));
+}
+
+/** The checks that `when-changed` lets off. One that another needs is not let off: the other may use what it builds. */
 async function notApplicable(cwd: string, checks: readonly Check[], since?: string): Promise<Set<Check>> {
   const place = placeOf(cwd);
   const base = since === undefined ? undefined : await resolveSince(place, since);
   if (!checks.some(({ whenChanged }) => whenChanged)) return new Set();
   const paths = await changedPaths(place, base);
-  return new Set(checks.filter(({ whenChanged }) => paths && whenChanged && !anyChanged(place, whenChanged, paths)));
+  const due = checks.filter(({ whenChanged }) => !paths || !whenChanged || anyChanged(place, whenChanged, paths));
+  return new Set(checks).difference(new Set(withNeeded(checks, due)));
 }
 
 async function runCheck(cwd: string, check: Check, index: number, options: CheckOptions): Promise<CheckResult> {
@@ -87,7 +96,7 @@ async function runCheck(cwd: string, check: Check, index: number, options: Check
   }
 }
 
-/** The one check runner. Checks run in `root`, side by side as slots allow. The results are in the order of `checks`. */
+/** The one check runner. Checks run in `root`, side by side as slots and `needs` allow. The results are in the order of `checks`. */
 export async function runChecks(root: string, checks: readonly Check[], options: CheckOptions): Promise<CheckResult[]> {
   const cwd = realpathSync(root);
   // A mistake in the machine's settings is the caller's to hear of, and not one check's result.
@@ -95,15 +104,25 @@ export async function runChecks(root: string, checks: readonly Check[], options:
   cacheSettings(() => {});
   const skipped = await notApplicable(cwd, checks, options.since);
   if (options.logFolder) makeFolders(options.logFolder);
-  return Promise.all(
-    checks.map(async (check, index) => {
-      const result = skipped.has(check)
-        ? notRun(check.name, "n/a", "no when-changed path differs")
-        : await runCheck(cwd, check, index, options);
-      options.onResult?.(result);
-      return result;
-    }),
-  );
+  const begun = new Map<Check, Promise<CheckResult>>();
+  const decide = async (check: Check): Promise<CheckResult> => {
+    if (skipped.has(check)) return notRun(check.name, "n/a", "no when-changed path differs");
+    const needed = checks.filter(({ name }) => check.needs?.includes(name));
+    const unmet = needed.length > 0 && (await Promise.all(needed.map(begin))).find(({ state }) => state !== "pass");
+    if (unmet) return notRun(check.name, "unrun", `it needs ${unmet.name}, which did not pass`);
+    return runCheck(cwd, check, checks.indexOf(check), options);
+  };
+  const begin = (check: Check): Promise<CheckResult> => {
+    const result =
+      begun.get(check) ??
+      decide(check).then((decided) => {
+        options.onResult?.(decided);
+        return decided;
+      });
+    begun.set(check, result);
+    return result;
+  };
+  return Promise.all(checks.map(begin));
 }
 
 /** The names of the memoised checks that have no pass stored for the files as they are. Runs none of their commands. */

@@ -8,6 +8,7 @@ import { readJournal } from "../workspace/journal/journal.ts";
 import { type Recovered, settle } from "../workspace/journal/recover.ts";
 import { withTreeLock } from "../workspace/locks.ts";
 import { allReplicas, parentOf, replicaAt, workTreeOf } from "../workspace/records.ts";
+import { removeParked } from "./check-trees.ts";
 import { drop } from "./drop.ts";
 import { sweepLeftOvers } from "./remove.ts";
 
@@ -34,6 +35,7 @@ async function staleRefs(repo: Repository): Promise<string[]> {
 
 export async function collectGarbage(repo: Repository): Promise<Collected> {
   sweepScratch(repo);
+  await removeParked(repo);
   const removedRefs = await staleRefs(repo);
   await updateRefs(repo.here, Object.fromEntries(removedRefs.map((ref) => [ref, undefined])));
   const collected: Collected = { dropped: await sweepLeftOvers(repo), kept: [], removedRefs };

@@ -5,17 +5,21 @@ import {
   lstatSync,
   mkdirSync,
   readdirSync,
+  readFileSync,
   readlinkSync,
-  realpathSync,
+  rmSync,
+  type Stats,
   statSync,
   symlinkSync,
   utimesSync,
+  writeFileSync,
 } from "node:fs";
 import { dirname, isAbsolute, resolve } from "node:path";
-import { type BytePath, splitEnded, toBytePath } from "../os/byte-paths.ts";
-import { unlessMissing } from "../os/errors.ts";
-import { allFinished, run, type WorkTree } from "../workspace/git/git.ts";
-import { foldersAbove, isWithin, lookAt, under } from "../workspace/git/paths.ts";
+import { type BytePath, toBuffer, toBytePath } from "../os/byte-paths.ts";
+import { errorCode, unlessMissing } from "../os/errors.ts";
+import { MB } from "../os/units.ts";
+import { allFinished, runForPaths, type WorkTree, withSettings } from "../workspace/git/git.ts";
+import { foldersAbove, isWithin, under } from "../workspace/git/paths.ts";
 
 const INCLUDE_FILE = ".worktreeinclude";
 
@@ -38,8 +42,9 @@ export async function ignoredToCopy(parent: WorkTree, patterns: readonly string[
   ];
   if (wanted.length === 0) return [];
   const list = async (rules: string[]): Promise<BytePath[]> => {
-    const output = await run(parent, ["ls-files", "-z", "--others", "--ignored", "--directory", ...rules]);
-    return splitEnded(output).map((path) => path.replace(/\/$/, ""));
+    const args = ["ls-files", "-z", "--others", "--ignored", "--directory", ...rules];
+    const found = await runForPaths(withSettings(parent, `core.ignoreCase=${parent.user.ignoresCase}`), args);
+    return found.map((path) => path.replace(/\/$/, ""));
   };
   return overlap(...(await allFinished([list(wanted), list(["--exclude-standard"])])));
 }
@@ -52,30 +57,152 @@ export function retarget(target: BytePath, path: BytePath, from: BytePath, to: B
   return resolve(to, dirname(path), target) === own ? target : own;
 }
 
-/** Copy-on-write where the file system can. What the replica has already stays, and `avoid` is never entered. */
-export function copyIgnored(from: string, to: string, paths: readonly BytePath[], avoid: string): void {
-  const avoided = Buffer.from(realpathSync(avoid));
-  const copy = (path: BytePath, inNewFolder: boolean): void => {
-    const [source, target] = [under(from, path), under(to, path)];
-    const stats = lstatSync(source);
-    const existing = inNewFolder ? undefined : lookAt(target);
-    if (source.equals(avoided) || (existing && !(existing.isDirectory() && stats.isDirectory()))) return;
-    if (stats.isDirectory()) {
-      if (!existing) mkdirSync(target, 0o700);
-      for (const name of readdirSync(source, "latin1")) unlessMissing(() => copy(`${path}/${name}`, !existing));
-      if (!existing) chmodSync(target, stats.mode);
-    } else if (stats.isSymbolicLink()) {
-      const pointsAt = retarget(readlinkSync(source, "latin1"), path, toBytePath(from), toBytePath(to));
-      symlinkSync(Buffer.from(pointsAt, "latin1"), target);
-    } else if (stats.isFile()) {
-      copyFileSync(source, target, constants.COPYFILE_FICLONE);
-      utimesSync(target, stats.atimeMs / 1000, stats.mtimeMs / 1000);
+/** Where installers write the path of the checkout: launchers, Python's editable installs, and pnpm's notes. */
+const MAY_NAME_ITS_TREE =
+  /\/(\.?bin\/[^/]+|[^/]+\.(pth|egg-link)|__editable__[^/]*\.py|pyvenv\.cfg|direct_url\.json|\.modules\.yaml|\.pnpm-workspace-state[^/]*)$/;
+
+/** The text with the folder `from` renamed to `to`, wherever it stands as a whole path or the start of one. */
+export function relocate(text: string, from: BytePath, to: BytePath): string {
+  const named = new RegExp(`(?<![\\w.~-])${RegExp.escape(from)}(?![\\w.~+@\\x80-\\xff-])`, "g");
+  const python = /^#!(.*\/python[\d.]*)\n/.exec(text)?.[1];
+  // A #! line cannot hold a space. sh and Python both read these lines, and sh starts that Python.
+  const start = python?.startsWith(`${from}/`) && /\s/.test(to) && `#!/bin/sh\n'''exec' "${python}" "$0" "$@"\n' '''\n`;
+  return (start ? start + text.slice(text.indexOf("\n") + 1) : text).replace(named, () => to);
+}
+
+/** For each copied file, what tells whether it or its source has changed since. */
+export type Stamps = Map<BytePath, string>;
+
+/** Two changes that are closer together than this may get the same time. Some file systems keep whole seconds only. */
+const TICK_MS = { fine: 20, coarse: 2000 };
+
+/** A system call takes text faster than bytes. */
+function fileAt(root: BytePath, path: BytePath): string | Buffer {
+  const file = `${root}/${path}`;
+  return /[\x80-\xff]/.test(file) ? toBuffer(file) : file;
+}
+
+function statsAt(file: string | Buffer): Stats | undefined {
+  return lstatSync(file, { throwIfNoEntry: false });
+}
+
+function stampOf({ ino, ctimeMs }: Stats): string {
+  return `${ino} ${ctimeMs}`;
+}
+
+/**
+ * Makes ignored files and folders in a new tree the same as in another. Files are cloned where the file system can.
+ * In a tree that was used before, only what differs from the `earlier` stamps is copied again.
+ */
+export class Copier {
+  /** Empty unless there are earlier stamps. */
+  readonly stamps: Stamps = new Map();
+  bytes = 0;
+  private readonly began = Date.now();
+  private readonly to: BytePath;
+  private from: BytePath = "";
+  private canClone = true;
+
+  /** The `tracked` files, and the folders that lead to them, stay as they are. `avoid` is never entered. */
+  constructor(
+    to: string,
+    private readonly tracked: ReadonlySet<BytePath>,
+    private readonly avoid: BytePath,
+    private readonly earlier?: Stamps,
+  ) {
+    this.to = toBytePath(to);
+  }
+
+  copy(from: string, path: BytePath): void {
+    this.from = toBytePath(from);
+    const makeFolder = (folder: BytePath): boolean => {
+      const existing = statsAt(fileAt(this.to, folder));
+      if (!existing) mkdirSync(fileAt(this.to, folder));
+      return existing?.isDirectory() ?? true;
+    };
+    if (foldersAbove(path).every(makeFolder)) this.visit(path, false, true);
+  }
+
+  private visit(path: BytePath, inNewFolder: boolean, isNamed = false): void {
+    const target = fileAt(this.to, path);
+    const stats = `${this.from}/${path}` === this.avoid ? undefined : statsAt(fileAt(this.from, path));
+    const existing = inNewFolder ? undefined : statsAt(target);
+    const stamp = this.earlier?.get(path);
+    this.bytes += stats?.isFile() ? stats.size : 0;
+    if (stats?.isDirectory() && existing?.isDirectory()) this.copyFolder(path, stats, existing);
+    else if (stats && existing && stamp === `${stampOf(stats)} ${stampOf(existing)}`) this.stamps.set(path, stamp);
+    else if (!existing || !this.tracked.has(path)) {
+      if (existing) rmSync(target, { recursive: true, force: true });
+      if (stats?.isDirectory()) unlessMissing(() => this.copyFolder(path, stats));
+      else if (stats) unlessMissing(() => this.copyFile(path, stats, isNamed));
     }
+  }
+
+  private copyFolder(path: BytePath, stats: Stats, existing?: Stats): void {
+    const target = fileAt(this.to, path);
+    const isWritable = (stats.mode & 0o700) === 0o700;
+    if (!existing) mkdirSync(target, 0o700);
+    else if (existing.mode !== stats.mode || !isWritable) chmodSync(target, 0o700);
+    const names = readdirSync(fileAt(this.from, path), "latin1");
+    for (const name of existing ? new Set([...names, ...readdirSync(target, "latin1")]) : names) {
+      this.visit(`${path}/${name}`, !existing);
+    }
+    if (existing?.mode !== stats.mode || !isWritable) chmodSync(target, stats.mode);
+  }
+
+  private copyFile(path: BytePath, stats: Stats, isNamed: boolean): void {
+    const [source, target] = [fileAt(this.from, path), fileAt(this.to, path)];
+    if (stats.isSymbolicLink()) {
+      symlinkSync(toBuffer(retarget(readlinkSync(source, "latin1"), path, this.from, this.to)), target);
+    } else if (stats.isFile()) {
+      const text = stats.size < MB && (isNamed || MAY_NAME_ITS_TREE.test(path)) ? readFileSync(source, "latin1") : "";
+      if (text.includes(this.from) && !text.includes("\0")) {
+        writeFileSync(target, toBuffer(relocate(text, this.from, this.to)), { mode: stats.mode });
+      } else {
+        this.clone(source, target);
+        utimesSync(target, stats.atimeMs / 1000, stats.mtimeMs / 1000);
+      }
+    } else return;
+    const isSettled = stats.ctimeMs < this.began - TICK_MS[stats.ctimeMs % 1000 === 0 ? "coarse" : "fine"];
+    if (this.earlier && isSettled) this.stamps.set(path, `${stampOf(stats)} ${stampOf(lstatSync(target))}`);
+  }
+
+  /** Unless the clone is forced, Bun copies small files on macOS. */
+  private clone(source: string | Buffer, target: string | Buffer): void {
+    try {
+      copyFileSync(source, target, this.canClone ? constants.COPYFILE_FICLONE_FORCE : 0);
+    } catch (error) {
+      if (!this.canClone || errorCode(error) === "ENOENT") throw error;
+      this.canClone = false;
+      copyFileSync(source, target);
+    }
+  }
+}
+
+/** Calls `visit` for each of the paths and all that is below it. A folder is entered if `visit` says so. */
+export function walk(root: string, paths: readonly BytePath[], visit: (path: BytePath, stats: Stats) => boolean): void {
+  const top = toBytePath(root);
+  const step = (path: BytePath): void => {
+    const stats = statsAt(fileAt(top, path));
+    if (!stats || !visit(path, stats) || !stats.isDirectory()) return;
+    for (const name of unlessMissing(() => readdirSync(fileAt(top, path), "latin1")) ?? []) step(`${path}/${name}`);
   };
-  const makeFolder = (folder: BytePath): boolean => {
-    const existing = lookAt(under(to, folder));
-    if (!existing) mkdirSync(under(to, folder));
-    return existing?.isDirectory() ?? true;
-  };
-  for (const path of paths) if (foldersAbove(path).every(makeFolder)) unlessMissing(() => copy(path, false));
+  paths.forEach(step);
+}
+
+export function stampAll(root: string, paths: readonly BytePath[]): Stamps {
+  const stamps: Stamps = new Map();
+  walk(root, paths, (path, stats) => Boolean(stamps.set(path, stats.isDirectory() ? `${stats.mode}` : stampOf(stats))));
+  return stamps;
+}
+
+/** Removes what was added since `stampAll`. False if anything was changed or removed. */
+export function restoreStamped(root: string, paths: readonly BytePath[], stamps: Stamps): boolean {
+  let intact = 0;
+  walk(root, paths, (path, stats) => {
+    if (!stamps.has(path)) rmSync(under(root, path), { recursive: true, force: true });
+    else if (stamps.get(path) === (stats.isDirectory() ? `${stats.mode}` : stampOf(stats))) intact++;
+    return stamps.has(path);
+  });
+  return intact === stamps.size;
 }

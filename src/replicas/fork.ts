@@ -1,12 +1,13 @@
-import { existsSync, readFileSync, realpathSync, writeFileSync } from "node:fs";
+import { existsSync, readFileSync, realpathSync, symlinkSync, writeFileSync } from "node:fs";
 import { relative, resolve } from "node:path";
-import type { Destination, Job } from "../job/job.ts";
+import { readReplicaRules } from "../config/project.ts";
+import type { ReplicaRules } from "../config/replica-rules.ts";
 import { encodeEnded } from "../os/byte-paths.ts";
-import { DroverError, usageError } from "../os/errors.ts";
+import { usageError } from "../os/errors.ts";
 import type { FileLock } from "../os/file-lock.ts";
 import { makePrivateFolder } from "../os/files.ts";
-import { REPOSITORY_VARIABLES } from "../os/git.ts";
 import { inspect, pidSpace } from "../os/platform/processes.ts";
+import { ownFilters } from "../workspace/git/filters.ts";
 import { allFinished, resolveCommit, run, type WorkTree, withSettings } from "../workspace/git/git.ts";
 import { lookInside } from "../workspace/git/paths.ts";
 import { REFS, updateRefs } from "../workspace/git/refs.ts";
@@ -16,37 +17,45 @@ import { withRegistryLock, withTreeLock } from "../workspace/locks.ts";
 import { checkName, type Replica, readReplica, saveReplica, workTreeOf } from "../workspace/records.ts";
 import { parseListing } from "../workspace/snapshot/scan.ts";
 import { snapshot } from "../workspace/snapshot/snapshot.ts";
-import { copyIgnored, ignoredToCopy } from "./copy-ignored.ts";
-import { withNewIndex } from "./indexes.ts";
+import { ignoredToCopy } from "./copy-ignored.ts";
+import type { SetupControl } from "./environment.ts";
+import { type Furnishing, furnish, warnOfGaps } from "./furnish.ts";
+import { recordWithNumbers } from "./numbers.ts";
 import { isLeftOver, removeReplica } from "./remove.ts";
 
-export interface ForkOptions {
+export interface ForkOptions extends SetupControl {
   name?: string;
   /** A commit. Default: a new snapshot of the caller's work tree. */
   from?: string;
+  /** Default: `[replica]` in the caller's drover.toml. */
+  recipe?: ReplicaRules;
+  /** Added to the recipe's patterns. */
   copy?: readonly string[];
-  /** A shell command. */
+  /** A shell command, in place of the recipe's. */
   setup?: string;
-  /** Where both of the setup's outputs go. Default: drover's stderr. */
-  setupOutput?: Destination;
+  /** False leaves out the recipe's commands, for a caller that may not run what a cloned repository asks for. */
+  runsCommands?: boolean;
+  /** Only the commit's files: nothing is copied or run. */
+  bare?: boolean;
   /** A scratch tree: it is not listed, and is swept away once this process has ended. */
   temporary?: boolean;
+  /** For `withCheckTree`. `checkOut` wraps the step that writes the commit's files. */
+  forChecks?: Furnishing["forChecks"] & { checkOut(tree: WorkTree, write: () => Promise<void>): Promise<void> };
 }
 
-export class SetupFailed extends DroverError {}
+export { replicaEnvironment } from "./environment.ts";
 
-export function replicaEnvironment({ name, index }: Replica): NonNullable<Job["env"]> {
-  const unset = Object.fromEntries(REPOSITORY_VARIABLES.map((variable) => [variable, null]));
-  return { ...unset, DROVER_REPLICA: name, DROVER_REPLICA_INDEX: String(index) };
-}
-
-/** The setup's stdout is not drover's result, so by default it goes to stderr. */
-async function runSetup({ signal }: Repository, replica: Replica, setup: string, output?: Destination): Promise<void> {
-  const { execute } = await import("../job/execute.ts");
-  const argv = ["/bin/sh", "-c", output ? setup : `exec >&2; ${setup}`];
-  const place = { cwd: replica.path, env: replicaEnvironment(replica) };
-  const { exitCode } = await execute({ argv, ...place, stdin: "ignore", stdout: output, stderr: output }, { signal });
-  if (exitCode !== 0) throw new SetupFailed("failure", `the setup command exited with ${exitCode}: ${setup}`);
+function rulesOf(
+  { here }: Repository,
+  { recipe, copy = [], setup, runsCommands = true, bare }: ForkOptions,
+): ReplicaRules {
+  if (bare) return { copy: [] };
+  const configured = recipe ?? readReplicaRules(here.root);
+  const commands = runsCommands ? configured : undefined;
+  // Tools such as husky keep git's hooks in an ignored folder, and without it git would skip them in silence.
+  const { hooksPath = "/" } = here.user;
+  const hooks = /^[/~]/.test(hooksPath) ? [] : [`/${hooksPath.replace(/^\.\/|\/$/g, "")}`];
+  return { ...commands, copy: [...configured.copy, ...copy, ...hooks], setup: setup ?? commands?.setup };
 }
 
 function makeHome(repo: Repository): string {
@@ -68,7 +77,9 @@ async function startingPoint(repo: Repository, from: string | undefined): Promis
 async function register(repo: Repository, { path, base }: Replica): Promise<string> {
   // git keeps the lock if drover is killed, so that nobody cleans up under it.
   const add = ["worktree", "add", "--quiet", "--force", "--no-checkout", "--detach", path, base];
-  await withRegistryLock(repo, (lock) => run(repo.here, add, { detached: true, inherit: lock.fd }));
+  // The reflog is how a drop finds the commits that HEAD has left behind.
+  const logging = withSettings(repo.here, "core.logAllRefUpdates=true");
+  await withRegistryLock(repo, (lock) => run(logging, add, { detached: true, inherit: lock.fd }));
   const pointer = readFileSync(`${path}/.git`, "utf8").replace(/^gitdir: |\n$/g, "");
   return relative(repo.commonDir, resolve(path, pointer));
 }
@@ -89,33 +100,60 @@ async function checkOut(parent: WorkTree, tree: WorkTree, base: string, lock: Fi
   await checkOutSubmodules(parent, tree, base);
 }
 
-async function fill(repo: Repository, planned: Replica, lock: FileLock, setupOutput?: Destination): Promise<Replica> {
-  const parent = repo.here;
+/** A filter's program may be a tracked script or a copied package, so the files that need no filter come first. */
+async function checkOutUnfiltered(tree: WorkTree, base: string, lock: FileLock): Promise<void> {
+  await run(tree, ["read-tree", "--no-recurse-submodules", base]);
+  const stdin = await run(tree, ["ls-files", "-z", "--", ":(attr:!filter)"]);
+  await run(tree, ["checkout-index", "--force", "--index", "-z", "--stdin"], { stdin, inherit: lock.fd });
+}
+
+/** git-crypt looks for its keys in the work tree's own git folder. */
+function shareKeys(parent: WorkTree, tree: WorkTree): void {
+  const keys = `${parent.gitDir}/git-crypt`;
+  if (existsSync(keys)) symlinkSync(relative(tree.gitDir, realpathSync(keys)), `${tree.gitDir}/git-crypt`);
+}
+
+async function fill(
+  repo: Repository,
+  planned: Replica,
+  lock: FileLock,
+  options: ForkOptions,
+  rules: ReplicaRules,
+): Promise<Replica> {
+  const [parent, { forChecks }] = [repo.here, options];
   const [gitDir, copied] = await allFinished([
     register(repo, planned),
-    ignoredToCopy(parent, planned.copy),
+    options.bare ? [] : ignoredToCopy(parent, rules.copy),
     updateRefs(parent, { [REFS.replicas + planned.name]: planned.base }),
   ]);
   repo.reached("registered");
-  const replica = { ...planned, gitDir, copied };
-  await checkOut(parent, workTreeOf(repo, replica), replica.base, lock);
+  const replica = { ...planned, gitDir, copied: [...copied], teardown: rules.teardown };
+  const tree = workTreeOf(repo, replica);
+  shareKeys(parent, tree);
+  const filtersLast = ownFilters(tree).length > 0 && !existsSync(`${tree.gitDir}/info/sparse-checkout`);
+  const writeAll = (): Promise<void> => checkOut(parent, tree, replica.base, lock);
+  const write = filtersLast ? () => checkOutUnfiltered(tree, replica.base, lock) : writeAll;
+  await (forChecks ? forChecks.checkOut(tree, write) : write());
   repo.reached("checked-out");
-  if (copied.length > 0) copyIgnored(parent.root, replica.path, copied, replicasFolder(repo));
+  const runCommands = await furnish(repo, replica, { ...options, rules });
+  if (filtersLast) await writeAll();
   repo.reached("copied");
-  if (replica.setup !== undefined) {
-    await runSetup(repo, replica, replica.setup, setupOutput);
-    repo.reached("set-up");
-  }
+  // From here on there may be something to tear down, even after a crash.
+  if (rules.teardown !== undefined) saveReplica(repo, replica, !replica.temporary);
+  await runCommands();
+  repo.reached("set-up");
+  if (!replica.temporary) await warnOfGaps(repo, replica);
   const ready: Replica = { ...replica, phase: "ready" };
   saveReplica(repo, ready, !ready.temporary);
   return ready;
 }
 
-/** Makes a replica of the caller's work tree. If that fails, nothing is left behind. */
+/** Makes a replica of the caller's work tree. Every tree that drover makes comes from here. If that fails, nothing is left behind. */
 export async function fork(repo: Repository, options: ForkOptions = {}): Promise<Replica> {
   const id = crypto.randomUUID();
   const name = options.name ?? `r-${id.slice(0, 8)}`;
   checkName(name);
+  const rules = rulesOf(repo, options);
   const base = await startingPoint(repo, options.from);
   const path = `${makeHome(repo)}/${name}`;
   return withTreeLock(repo, path, async (lock) => {
@@ -123,31 +161,26 @@ export async function fork(repo: Repository, options: ForkOptions = {}): Promise
     if (earlier?.path === path && isLeftOver(earlier)) await removeReplica(repo, earlier);
     else if (earlier) throw usageError(`there is a replica named ${name} already`, "choose another name, or drop it");
     if (existsSync(path)) throw usageError(`${path} is in the way`, "choose another name, or move that folder");
-    const planned = await withNewIndex(repo, name, (index) => {
-      const replica: Replica = {
-        name,
-        id,
-        phase: "forking",
-        path,
-        index,
-        base,
-        joined: false,
-        commonDir: repo.commonDir,
-        parent: { root: repo.here.root, gitDir: relative(repo.commonDir, repo.here.gitDir) },
-        temporary: options.temporary ?? false,
-        maker: { pid: process.pid, start: inspect(process.pid)?.start, space: pidSpace() },
-        copy: [...(options.copy ?? [])],
-        setup: options.setup,
-        copied: [],
-      };
-      saveReplica(repo, replica, !options.temporary);
-      return replica;
+    const planned = await recordWithNumbers(repo, {
+      name,
+      id,
+      phase: "forking",
+      path,
+      base,
+      joined: false,
+      commonDir: repo.commonDir,
+      parent: { root: repo.here.root, gitDir: relative(repo.commonDir, repo.here.gitDir) },
+      temporary: options.temporary ?? false,
+      maker: { pid: process.pid, start: inspect(process.pid)?.start, space: pidSpace() },
+      copy: [...(options.copy ?? [])],
+      setup: options.setup,
+      copied: [],
     });
     repo.reached("recorded");
     try {
-      return await fill(repo, planned, lock, options.setupOutput);
+      return await fill(repo, planned, lock, options, rules);
     } catch (error) {
-      await removeReplica(repo, planned);
+      await removeReplica(repo, readReplica(repo, name) ?? planned);
       throw error;
     }
   });

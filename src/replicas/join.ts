@@ -12,9 +12,9 @@ import { filesOf, type Obstacle, obstaclesTo, type Side } from "../workspace/mer
 import { unresolvedPaths } from "../workspace/merge/unresolved.ts";
 import { findReplica, type Replica, saveReplica } from "../workspace/records.ts";
 import { confirmSteady } from "../workspace/snapshot/snapshot.ts";
-import { fork, SetupFailed } from "./fork.ts";
+import { withCheckTree } from "./check-trees.ts";
+import { UnfitTree } from "./environment.ts";
 import { type Pair, withPair } from "./pair.ts";
-import { discard } from "./remove.ts";
 
 type Checker = (trial: Replica) => Promise<boolean>;
 
@@ -74,20 +74,13 @@ function confirm({ capture, tree }: Side): Promise<void> {
   return confirmSteady(capture, tree);
 }
 
-async function passesCheck(repo: Repository, { pair, result }: Unchecked, check: Checker): Promise<boolean> {
-  const { copy, setup } = pair.replica;
-  let trial: Replica | undefined;
-  try {
-    trial = await fork({ ...repo, here: pair.parentSide.tree }, { from: result, copy, setup, temporary: true });
-    return await check(trial);
-  } catch (error) {
-    // The merged result may be what broke the setup.
-    if (!(error instanceof SetupFailed)) throw error;
-    repo.notify(error.message);
-    return false;
-  } finally {
-    if (trial) await discard(repo, trial);
-  }
+function passesCheck(repo: Repository, { pair, result }: Unchecked, check: Checker): Promise<boolean> {
+  const { copy, setup, path } = pair.replica;
+  return withCheckTree(
+    { ...repo, here: pair.parentSide.tree },
+    { from: result, copy, setup, packagesFrom: [path] },
+    check,
+  );
 }
 
 async function joinOnce(
@@ -171,10 +164,14 @@ export function join(repo: Repository, name: string, options: JoinOptions = {}):
       if (checks === MOST_CHECKS) {
         throw failure(`files keep changing in ${root} while the checks run`, "stop what writes there, and try again");
       }
-      const passes = await passesCheck(repo, merged, options.check as Checker);
+      const reasons: string[] = [];
+      const passes = await passesCheck(repo, merged, options.check as Checker).catch((error) => {
+        if (!(error instanceof UnfitTree)) throw error;
+        reasons.push(error.message);
+      });
       repo.signal?.throwIfAborted();
       if (!passes || options.dryRun) {
-        return { status: passes ? "ready" : "check-failed", paths: merged.paths, conflicts: [], reasons: [] };
+        return { status: passes ? "ready" : "check-failed", paths: merged.paths, conflicts: [], reasons };
       }
       passed.add(merged.treeId);
       checked = merged;

@@ -2,7 +2,7 @@ import { chmodSync, existsSync, readdirSync, rmSync } from "node:fs";
 import { rm } from "node:fs/promises";
 import { resolve } from "node:path";
 import type { BytePath } from "../os/byte-paths.ts";
-import { errorCode } from "../os/errors.ts";
+import { errorCode, errorMessage } from "../os/errors.ts";
 import { mayBeAlive } from "../os/platform/processes.ts";
 import { allFinished, attempt, outputOf, type WorkTree } from "../workspace/git/git.ts";
 import { lookAt, under } from "../workspace/git/paths.ts";
@@ -10,7 +10,11 @@ import { REFS, undoRef, updateRefs } from "../workspace/git/refs.ts";
 import type { Repository } from "../workspace/git/repository.ts";
 import { ifTreeIsFree, withRegistryLock, withTreeLock } from "../workspace/locks.ts";
 import { allReplicas, type Replica, readReplica, recordFile, saveReplica } from "../workspace/records.ts";
-import { releaseIndex } from "./indexes.ts";
+import { runTreeCommand } from "./environment.ts";
+import { releaseNumbers } from "./numbers.ts";
+import { notesFile } from "./packages.ts";
+
+const TEARDOWN_MS = 300_000;
 
 /** For a replica whose lock the caller holds: whoever was making, using or dropping it is dead. */
 export function isLeftOver({ phase, temporary, maker }: Replica): boolean {
@@ -23,7 +27,7 @@ function makeFoldersWritable(root: string, path: BytePath): void {
   for (const name of readdirSync(under(root, path), "latin1")) makeFoldersWritable(root, `${path}/${name}`);
 }
 
-async function removeFiles(root: string): Promise<void> {
+export async function removeFiles(root: string): Promise<void> {
   const remove = (): Promise<void> => rm(root, { recursive: true, force: true, maxRetries: 5 });
   try {
     await remove();
@@ -49,9 +53,21 @@ async function unregister(repo: Repository, path: string): Promise<void> {
   });
 }
 
+/** Runs the tree's teardown, if it has one. One that fails is told, and does not keep the tree. */
+export async function tearDown(repo: Repository, replica: Replica): Promise<void> {
+  if (replica.teardown === undefined || !existsSync(replica.path)) return;
+  // It runs after Ctrl-C too, which is when it is needed most.
+  const control = { setupTimeoutMs: TEARDOWN_MS };
+  await runTreeCommand({ ...repo, signal: undefined }, replica, ["teardown", replica.teardown], control).catch(
+    (error) => repo.notify(`${replica.name}: ${errorMessage(error)}`),
+  );
+}
+
 /** Removes every trace of a replica whose lock the caller holds. The record goes last, so a crash can be made good. */
 export async function removeReplica(repo: Repository, replica: Replica): Promise<void> {
-  if (replica.phase === "ready" && !replica.temporary) saveReplica(repo, { ...replica, phase: "dropping" });
+  await tearDown(repo, replica);
+  if (replica.phase === "ready" && !replica.temporary)
+    saveReplica(repo, { ...replica, phase: "dropping", teardown: undefined });
   repo.reached("dropping");
   await removeFiles(replica.path);
   repo.reached("emptied");
@@ -61,7 +77,8 @@ export async function removeReplica(repo: Repository, replica: Replica): Promise
     updateRefs(sharedFolder(repo), { [REFS.replicas + replica.name]: undefined, ...ownUndo }),
   ]);
   repo.reached("unregistered");
-  releaseIndex(repo, replica);
+  releaseNumbers(repo, replica);
+  rmSync(notesFile(repo, replica.path), { force: true });
   rmSync(recordFile(repo, replica.name), { force: true });
 }
 

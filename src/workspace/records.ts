@@ -33,8 +33,13 @@ export interface Replica {
   /** It lives only as long as its maker. */
   temporary: boolean;
   maker: { pid: number; start?: string; space: string };
+  /** The first of its ten ports. Replicas of drover 0.1 get theirs when they are first needed. */
+  port?: number;
+  /** What flags asked for, beyond `[replica]`. */
   copy: string[];
   setup?: string;
+  /** Run before the tree is removed. */
+  teardown?: string;
   /** The ignored files and folders that came from the parent. */
   copied: BytePath[];
   unresolved?: Unresolved;

@@ -1,5 +1,5 @@
 import type { CheckResult } from "../../checks/result.ts";
-import { runChecks } from "../../checks/run-checks.ts";
+import { runChecks, withNeeded } from "../../checks/run-checks.ts";
 import { Board } from "../../cli/board.ts";
 import { defineCommand, JSON_FLAG } from "../../cli/command.ts";
 import { EXIT } from "../../cli/exit-codes.ts";
@@ -54,7 +54,10 @@ function chooseChecks(root: string, names: readonly string[]): Check[] {
       meant ? `did you mean ${meant}?` : `there are: ${known.join(", ")}`,
     );
   }
-  return config.checks.filter(({ name }) => names.length === 0 || names.includes(name));
+  return withNeeded(
+    config.checks,
+    config.checks.filter(({ name }) => names.length === 0 || names.includes(name)),
+  );
 }
 
 export default defineCommand({

@@ -1,3 +1,4 @@
+import { type BytePath, splitEnded } from "../../os/byte-paths.ts";
 import { failure } from "../../os/errors.ts";
 import { type GitOptions, type GitResult, tryGit } from "../../os/git.ts";
 
@@ -6,6 +7,16 @@ export interface WorkTree {
   gitDir: string;
   /** `NAME=VALUE` settings for every git call in it. */
   settings: readonly string[];
+  user: UserSettings;
+}
+
+/** What the user has configured, where drover has to know. */
+export interface UserSettings {
+  ignoresCase: boolean;
+  hooksPath?: string;
+  signsCommits: boolean;
+  /** The names of the filters that have a command. */
+  filters: string[];
 }
 
 export type CallOptions = Omit<GitOptions, "cwd">;
@@ -17,11 +28,14 @@ const NEUTRAL_SETTINGS = [
   "core.untrackedCache=false",
   "core.ignoreStat=false",
   "core.trustctime=true",
+  "core.checkStat=default",
+  "core.ignoreCase=false",
   "core.splitIndex=false",
   "core.safecrlf=false",
   "core.quotePath=false",
   "core.filesRefLockTimeout=10000",
   "core.packedRefsTimeout=10000",
+  "reftable.lockTimeout=10000",
   "index.sparse=false",
   "sparse.expectFilesOutsideOfPatterns=false",
   "submodule.recurse=false",
@@ -35,23 +49,43 @@ const NEUTRAL_SETTINGS = [
   "diff.indentHeuristic=true",
 ];
 
-/** The settings whose names the user chooses, so that they must be looked up to be overridden. */
-export const NAMED_SETTINGS = "^(merge\\..*\\.driver|hook\\..*\\.event)$";
+/** Those of `UserSettings`, and those whose names the user chooses, so that they must be looked up to be overridden. */
+export const LOOKED_UP_SETTINGS =
+  "^(merge\\..*\\.driver|hook\\..*\\.event|filter\\..*\\.(clean|process)|core\\.(ignorecase|hookspath)|commit\\.gpgsign)$";
 
-export function neutralSettings(namedSettings: readonly string[]): string[] {
+/** Reads `git config -z --get-regexp`. */
+export function parseSettings(output: string): Pick<WorkTree, "settings" | "user"> {
+  const entries = output
+    .split("\0")
+    .slice(0, -1)
+    .map((entry) => entry.split("\n"));
+  const values = new Map(entries.map(([name = "", value = "true"]) => [name, value]));
+  const isOn = (name: string): boolean => /^(true|yes|on|[1-9]\d*)$/i.test(values.get(name) ?? "");
+  const named = (section: string): string[] => [...values.keys()].filter((name) => name.startsWith(`${section}.`));
   // A merge driver such as `true` would drop the replica's side without a word.
-  const override = (name: string): string =>
-    name.startsWith("merge.")
-      ? `${name}=git merge-file -q --marker-size=%L -L '0^{/replica}' -L base -L '0^{/parent}' %A %O %B || exit 1`
-      : name.replace(/event$/, "enabled=false");
-  return [...NEUTRAL_SETTINGS, ...namedSettings.map(override)];
+  const textMerge = "git merge-file -q --marker-size=%L -L '0^{/replica}' -L base -L '0^{/parent}' %A %O %B || exit 1";
+  return {
+    settings: [
+      ...NEUTRAL_SETTINGS,
+      ...named("merge").map((name) => `${name}=${textMerge}`),
+      ...named("hook").map((name) => name.replace(/event$/, "enabled=false")),
+    ],
+    user: {
+      ignoresCase: isOn("core.ignorecase"),
+      hooksPath: values.get("core.hookspath"),
+      signsCommits: isOn("commit.gpgsign"),
+      filters: [...new Set(named("filter").map((name) => name.slice("filter.".length, name.lastIndexOf("."))))],
+    },
+  };
 }
+
+export const DROVER_EMAIL = "drover@localhost";
 
 const FIXED_ENVIRONMENT = {
   GIT_AUTHOR_NAME: "drover",
-  GIT_AUTHOR_EMAIL: "drover@localhost",
+  GIT_AUTHOR_EMAIL: DROVER_EMAIL,
   GIT_COMMITTER_NAME: "drover",
-  GIT_COMMITTER_EMAIL: "drover@localhost",
+  GIT_COMMITTER_EMAIL: DROVER_EMAIL,
   GIT_AUTHOR_DATE: "",
   GIT_COMMITTER_DATE: "",
   GIT_DIFF_OPTS: "",
@@ -95,6 +129,11 @@ export async function run(tree: WorkTree, args: readonly string[], options?: Cal
 
 export async function runForLine(tree: WorkTree, args: readonly string[], options?: CallOptions): Promise<string> {
   return (await run(tree, args, options)).toString().trim();
+}
+
+/** The fields of a command's `-z` output. */
+export async function runForPaths(tree: WorkTree, args: readonly string[], options?: CallOptions): Promise<BytePath[]> {
+  return splitEnded(await run(tree, args, options));
 }
 
 export function withSettings(tree: WorkTree, ...settings: string[]): WorkTree {

@@ -1,10 +1,10 @@
-import { mkdirSync, mkdtempSync, rmSync } from "node:fs";
+import { copyFileSync, mkdirSync, mkdtempSync, rmSync, statSync, utimesSync } from "node:fs";
 import { basename } from "node:path";
-import { failure, usageError } from "../../os/errors.ts";
+import { failure, unlessMissing, usageError } from "../../os/errors.ts";
 import { isRecentGit, OLDEST_GIT, tryGit } from "../../os/git.ts";
 import { listNames } from "../../os/platform/listing.ts";
 import { mayBeAlive } from "../../os/platform/processes.ts";
-import { NAMED_SETTINGS, neutralSettings, outputOf, type WorkTree } from "./git.ts";
+import { LOOKED_UP_SETTINGS, outputOf, parseSettings, type WorkTree } from "./git.ts";
 import { lookAt } from "./paths.ts";
 
 export interface Surroundings {
@@ -36,7 +36,7 @@ export async function openRepository(cwd: string, surroundings: Surroundings): P
       cwd,
       env: { LANGUAGE: "en" },
     }),
-    tryGit(["config", "-z", "--name-only", "--get-regexp", NAMED_SETTINGS], { cwd }),
+    tryGit(["config", "-z", "--get-regexp", LOOKED_UP_SETTINGS], { cwd }),
   ]);
   const versionLine = outputOf(version, "version", cwd).toString().trim();
   if (!isRecentGit(versionLine)) {
@@ -50,12 +50,11 @@ export async function openRepository(cwd: string, surroundings: Surroundings): P
   if (!root || !gitDir || !commonDir || rest.length > 1 || `${root}${gitDir}`.includes("\ufffd")) {
     throw usageError("the repository's own path holds a line break or is not UTF-8", "rename its folder");
   }
-  const settings = neutralSettings(named.stdout.toString().split("\0").slice(0, -1));
-  return { ...surroundings, here: { root, gitDir, settings }, commonDir };
+  return { ...surroundings, here: { root, gitDir, ...parseSettings(named.stdout.toString()) }, commonDir };
 }
 
 /** drover's records of a repository stay with it, so they are the same under any state folder. */
-export function recordsFolder(repo: Repository, kind: "replicas" | "locks" | "scratch"): string {
+export function recordsFolder(repo: Repository, kind: "replicas" | "locks" | "scratch" | "packages"): string {
   return `${repo.commonDir}/drover/${kind}`;
 }
 
@@ -71,6 +70,15 @@ export function folderNameOf(repo: Repository): string {
 
 /** A live drover in another pid namespace looks dead from here, so a folder is swept only after this much idle time. */
 const IDLE_MS = 3_600_000;
+
+/** git rereads the files that are as new as its index, so a copy must not look newer than the original. */
+export function copyIndex(from: string, to: string): void {
+  unlessMissing(() => {
+    const seconds = Math.floor(statSync(from).mtimeMs / 1000);
+    copyFileSync(from, to);
+    utimesSync(to, seconds, seconds);
+  });
+}
 
 /** Lends a folder for private index files. */
 export async function withScratch<T>(repo: Repository, body: (folder: string) => Promise<T>): Promise<T> {

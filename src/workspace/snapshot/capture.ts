@@ -1,6 +1,4 @@
-import { copyFileSync, statSync, utimesSync } from "node:fs";
 import { type BytePath, encodeEnded, toBytePath } from "../../os/byte-paths.ts";
-import { unlessMissing } from "../../os/errors.ts";
 import { type Change, MODE, parseChanges } from "../git/changes.ts";
 import {
   allFinished,
@@ -13,6 +11,7 @@ import {
   withSettings,
 } from "../git/git.ts";
 import { isSpeltSo, isWithin, lookAt, lookInside, showPaths, under } from "../git/paths.ts";
+import { copyIndex } from "../git/repository.ts";
 import { dirtySubmodules } from "../git/submodules.ts";
 import { Refusal } from "../refusal.ts";
 import { type Listing, scan, scanTracked } from "./scan.ts";
@@ -64,7 +63,7 @@ export class Capture {
   }
 
   async read(): Promise<this> {
-    this.copyIndex();
+    copyIndex(`${this.tree.gitDir}/index`, this.indexFile);
     const found = await scan(this.tree, this.index, true);
     if (found.unmerged.length > 0 && !this.rules.lenient) {
       throw new Refusal(`unresolved conflicts in ${this.tree.root}`, "resolve them and git add them", found.unmerged);
@@ -85,16 +84,6 @@ export class Capture {
     const [found] = await allFinished([scan(this.tree, this.index, false), this.refuseDirtySubmodules()]);
     const { present, gone } = this.driftIn(found);
     return [...present, ...gone];
-  }
-
-  private copyIndex(): void {
-    const real = `${this.tree.gitDir}/index`;
-    unlessMissing(() => {
-      // git rereads the files that are as new as the index, so the copy must not look newer than the original.
-      const seconds = Math.floor(statSync(real).mtimeMs / 1000);
-      copyFileSync(real, this.indexFile);
-      utimesSync(this.indexFile, seconds, seconds);
-    });
   }
 
   private isFile(path: BytePath): boolean {

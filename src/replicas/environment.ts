@@ -1,0 +1,104 @@
+import type { Control, Destination, Job } from "../job/job.ts";
+import { DroverError } from "../os/errors.ts";
+import { REPOSITORY_VARIABLES } from "../os/git.ts";
+import { inspect, inspectAll } from "../os/platform/linux-processes.ts";
+import type { ProcessInfo } from "../os/platform/process-info.ts";
+import { ancestorsOf } from "../os/platform/processes.ts";
+import { send } from "../os/platform/signals.ts";
+import { variableOf, workingFolder } from "../os/platform/working-folders.ts";
+import { withDescendants } from "../process/membership.ts";
+import type { Repository } from "../workspace/git/repository.ts";
+import type { Replica } from "../workspace/records.ts";
+
+/** Says that drover started a process in the replica with this id. `env` leaves it out: a user's shell is not drover's. */
+const STARTED_IN = "DROVER_STARTED_IN";
+
+/** A tree could not be made fit for use. Its own files may be the cause, so for a check that is a result. */
+export class UnfitTree extends DroverError {}
+
+export function replicaVariables({ name, index, port }: Replica): Record<string, string> {
+  return { DROVER_REPLICA: name, DROVER_REPLICA_INDEX: String(index), ...(port && { DROVER_PORT: String(port) }) };
+}
+
+/** For a command that drover starts in a replica. */
+export function replicaEnvironment(replica: Replica): NonNullable<Job["env"]> {
+  const unset = Object.fromEntries(REPOSITORY_VARIABLES.map((variable) => [variable, null]));
+  return { ...unset, ...replicaVariables(replica), [STARTED_IN]: replica.id };
+}
+
+/** How install and setup are run. */
+export interface SetupControl extends Pick<Control, "onEvent"> {
+  /** Where their output goes. It is not drover's result, so by default it goes to stderr. */
+  setupOutput?: Destination;
+  setupTimeoutMs?: number;
+}
+
+export async function runTreeCommand(
+  { signal }: Repository,
+  replica: Replica,
+  [role, command]: ["setup" | "install" | "teardown", string],
+  { setupOutput: output, setupTimeoutMs: timeoutMs, onEvent }: SetupControl = {},
+): Promise<void> {
+  const { execute } = await import("../job/execute.ts");
+  const argv = ["/bin/sh", "-c", output ? command : `exec >&2; ${command}`];
+  const place = { cwd: replica.path, env: replicaEnvironment(replica), timeoutMs };
+  const { exitCode } = await execute(
+    { argv, ...place, stdin: "ignore", stdout: output, stderr: output },
+    { signal, onEvent },
+  );
+  if (exitCode !== 0) throw new UnfitTree("failure", `the ${role} command exited with ${exitCode}: ${command}`);
+}
+
+export interface Residents {
+  /** Those that drover started in the replica and their descendants, wherever they work now. Never the caller's own. */
+  started: ProcessInfo[];
+  /** The others whose working folder is in it. */
+  others: number[];
+}
+
+/** Looks at the machine's processes once, and gives a function that tells those of a replica. */
+export function findResidents(): (replica: Replica) => Residents {
+  const callers = new Set([process.pid, ...ancestorsOf(process.pid).map(({ pid }) => pid)]);
+  const table = inspectAll().filter(({ state }) => state !== "zombie");
+  const own = new Set(
+    withDescendants(
+      table.filter(({ pid }) => pid === process.pid),
+      table,
+    ),
+  );
+  const rest = table.filter((info) => !own.has(info));
+  const seen = rest.map((info) => ({ info, folder: workingFolder(info.pid), id: variableOf(info.pid, STARTED_IN) }));
+  return (replica) => {
+    const marked = seen.flatMap(({ info, id }) => (id === replica.id && !callers.has(info.pid) ? info : []));
+    const started = withDescendants(marked, rest);
+    const inside = seen.filter(
+      ({ info, folder }) => `${folder}/`.startsWith(`${replica.path}/`) && !started.includes(info),
+    );
+    return { started, others: inside.map(({ info }) => info.pid) };
+  };
+}
+
+const GRACE_MS = 5000;
+const KILL_WAIT_MS = 2000;
+
+/** TERM, and KILL after the grace. Gives the pids that it ended. */
+export async function endStarted(replica: Replica): Promise<number[]> {
+  const began = performance.now();
+  const told = new Map<number, ProcessInfo>();
+  const isLive = ({ pid, start }: ProcessInfo): boolean => {
+    const now = inspect(pid);
+    return now?.start === start && now.state !== "zombie";
+  };
+  for (;;) {
+    const live = [...findResidents()(replica).started, ...told.values()].filter(isLive);
+    const waitedMs = performance.now() - began;
+    if (live.length === 0 || waitedMs > GRACE_MS + KILL_WAIT_MS) break;
+    for (const info of live) {
+      if (waitedMs > GRACE_MS) send(info.pid, "SIGKILL");
+      else if (!told.has(info.pid)) send(info.pid, "SIGTERM");
+      told.set(info.pid, info);
+    }
+    await Bun.sleep(25);
+  }
+  return [...told.values()].flatMap((info) => (isLive(info) ? [] : info.pid));
+}

@@ -1,0 +1,183 @@
+import { realpathSync, rmSync } from "node:fs";
+import { basename, dirname, relative, resolve } from "node:path";
+import { CONFIG_FILE } from "../config/project.ts";
+import type { ReplicaRules } from "../config/replica-rules.ts";
+import { type BytePath, toBytePath, toText } from "../os/byte-paths.ts";
+import { attempt, runForPaths, type WorkTree, withSettings } from "../workspace/git/git.ts";
+import { foldersAbove, isWithin, lookAt, lookInside, under } from "../workspace/git/paths.ts";
+import { type Repository, replicasFolder, shortHash } from "../workspace/git/repository.ts";
+import { type Replica, workTreeOf } from "../workspace/records.ts";
+import { Copier, ignoredToCopy, overlap, restoreStamped, type Stamps, stampAll, walk } from "./copy-ignored.ts";
+import { runTreeCommand, type SetupControl, UnfitTree } from "./environment.ts";
+import { type LockFile, lockFilesAmong } from "./lock-files.ts";
+import { hasPackagesAmong, lockHash, notePackages, packageFoldersAmong, packagesFit } from "./packages.ts";
+
+/** What a tree keeps from its last use. Its files are in place already. */
+export interface Leavings {
+  /** The ignored files that had been copied. */
+  copied: Stamps;
+  /** What `install` made, and the lock files and command that it made them for. */
+  installed?: { key: string; folders: BytePath[]; stamps: Stamps };
+}
+
+export interface Furnishing extends SetupControl {
+  rules: ReplicaRules;
+  /** For a tree of checks, which refuses packages that do not fit its lock files. A replica only warns. */
+  forChecks?: {
+    /** Work trees whose packages may fit where the parent's do not. */
+    packagesFrom: readonly string[];
+    /** Read, and then brought up to date. */
+    leavings: Leavings;
+    onCopied(bytes: number): void;
+  };
+}
+
+function untracked(tree: WorkTree): Promise<BytePath[]> {
+  const listed = runForPaths(tree, ["ls-files", "-z", "--others", "--directory"]);
+  return listed.then((paths) => paths.map((path) => path.replace(/\/$/, "")));
+}
+
+/** Removes all that git does not track, ignored or not, but for the `kept` paths. */
+async function removeUntracked(tree: WorkTree, kept: readonly BytePath[]): Promise<void> {
+  const [keep, above] = [new Set(kept), new Set(kept.flatMap(foldersAbove))];
+  walk(tree.root, await untracked(tree), (path, stats) => {
+    if (isWithin(path, keep)) return false;
+    if (above.has(path) && stats.isDirectory()) return true;
+    rmSync(under(tree.root, path), { recursive: true, force: true });
+    return false;
+  });
+}
+
+/** The lock files for which the `copied` files hold no packages, or the wrong ones. */
+function unfitLocks(
+  repo: Repository,
+  root: string,
+  locks: readonly LockFile[],
+  copied: readonly BytePath[],
+): LockFile[] {
+  const parent = repo.here.root;
+  const isLeftBehind = (lock: LockFile): boolean =>
+    !hasPackagesAmong(lock, copied) &&
+    lock.folders.some((folder) => lookInside(parent, folder) && !lookInside(root, folder));
+  return locks.filter((lock) => isLeftBehind(lock) || !packagesFit(repo, parent, root, lock));
+}
+
+/** Takes the packages of a lock file from the first work tree that has the right ones. */
+async function borrowPackages(
+  repo: Repository,
+  root: string,
+  lock: LockFile,
+  sources: Map<BytePath, string>,
+  lenders: readonly string[],
+): Promise<void> {
+  const lender = lenders.find(
+    (other) => lock.folders.some((folder) => lookInside(other, folder)) && packagesFit(repo, other, root, lock),
+  );
+  if (!lender) {
+    const problem = `no installed packages fit ${toText(lock.path)}, so the checks would run on the wrong ones`;
+    const fix = `install them in ${[...lenders, repo.here.root].join(" or ")}, or set install under [replica] in ${CONFIG_FILE}`;
+    throw new UnfitTree("failure", `${problem}; ${fix}`);
+  }
+  for (const path of packageFoldersAmong(lock, [...sources.keys()])) sources.delete(path);
+  const patterns = lock.folders.map((folder) => toText(basename(folder)));
+  const theirs = await ignoredToCopy({ ...repo.here, root: lender, gitDir: `${lender}/.git` }, patterns);
+  for (const path of packageFoldersAmong(lock, theirs)) sources.set(path, lender);
+}
+
+/**
+ * Gives a checked-out tree the parent's ignored files and the packages that its lock files ask for. `copied` names
+ * what the parent has to offer. Gives the work that is left: `install` and `setup`, which need every file in place.
+ */
+export async function furnish(
+  repo: Repository,
+  replica: Replica,
+  { rules: { install, setup }, forChecks, ...control }: Furnishing,
+): Promise<() => Promise<void>> {
+  const [tree, parent, { copied }] = [workTreeOf(repo, replica), repo.here.root, replica];
+  const tracked = copied.length > 0 || install ? await runForPaths(tree, ["ls-files", "-z"]) : [];
+  const locks = lockFilesAmong(tracked);
+  const unfit = unfitLocks(repo, tree.root, locks, copied);
+  const hasFolder = copied.some((path) => lookInside(parent, path)?.isDirectory());
+  const installs = install !== undefined && (unfit.length > 0 || !hasFolder);
+
+  const sources = new Map(copied.map((path) => [path, parent]));
+  for (const lock of installs ? [] : unfit.filter((other) => hasPackagesAmong(other, copied))) {
+    if (forChecks) await borrowPackages(repo, tree.root, lock, sources, forChecks.packagesFrom);
+    else repo.notify(`the copied packages do not fit ${toText(lock.path)}; install them in ${replica.name}`);
+  }
+
+  const leavings = forChecks?.leavings;
+  const key = shortHash(JSON.stringify([install, locks.map((lock) => [lock.path, lockHash(tree.root, lock)])]));
+  const earlier = installs && leavings?.installed?.key === key ? leavings.installed : undefined;
+  const installed = earlier && restoreStamped(tree.root, earlier.folders, earlier.stamps) ? earlier : undefined;
+  for (const path of installed?.folders ?? []) sources.delete(path);
+  if (leavings) await removeUntracked(tree, [...sources.keys(), ...(installed?.folders ?? [])]);
+
+  const tops = new Set(sources.keys());
+  const inTheWay =
+    overlap(tracked, [...tops]).length > 0 ? tracked.flatMap((path) => [path, ...foldersAbove(path)]) : [];
+  const copier = new Copier(
+    tree.root,
+    new Set(inTheWay),
+    toBytePath(realpathSync(replicasFolder(repo))),
+    leavings?.copied,
+  );
+  for (const [path, source] of sources) copier.copy(source, path);
+  if (leavings) Object.assign(leavings, { copied: copier.stamps, installed });
+  else if (!installs) notePackages(repo, tree.root, locks, parent);
+  forChecks?.onCopied(copier.bytes);
+
+  return async () => {
+    if (installs && !installed) {
+      await runTreeCommand(repo, replica, ["install", install], control);
+      const made = leavings && locks.length > 0 ? await untracked(tree) : [];
+      const folders = [...new Set(locks.flatMap((lock) => packageFoldersAmong(lock, made)))];
+      // Anything else that it made, such as a build, depends on more than the lock files.
+      if (leavings && folders.length > 0 && made.every((path) => folders.includes(path) || tops.has(path))) {
+        leavings.installed = { key, folders, stamps: stampAll(tree.root, folders) };
+      }
+    }
+    if (setup !== undefined) await runTreeCommand(repo, replica, ["setup", setup], control);
+  };
+}
+
+const MANIFESTS = [
+  "package.json",
+  "pnpm-workspace.yaml",
+  "Cargo.toml",
+  "go.mod",
+  "go.work",
+  "pyproject.toml",
+  "requirements*.txt",
+  "Gemfile",
+];
+const PACKAGE_FOLDERS = ["node_modules", ".venv", "venv"];
+
+/** The paths that a line of a manifest names outside the work tree. */
+export function pathsOutside(manifest: BytePath, line: string): string[] {
+  const named = line.match(/(?<=^|[\s"':=])\.\.\/[\w./@+-]*/g) ?? [];
+  // A script's `../` is relative to wherever it has gone by then.
+  const isDependency = !manifest.endsWith("package.json") || /"(file:|link:|portal:)?\.\.\//.test(line);
+  return named.filter(
+    (path) => isDependency && relative("/top", resolve("/top", dirname(manifest), path)).startsWith(".."),
+  );
+}
+
+/** Says what works in the parent and will not in a new replica. */
+export async function warnOfGaps(repo: Repository, replica: Replica): Promise<void> {
+  const tree = withSettings(workTreeOf(repo, replica), "grep.lineNumber=false", "grep.column=false");
+  const manifests = MANIFESTS.map((name) => `:(glob)**/${name}`);
+  const { stdout } = await attempt(tree, ["grep", "--no-color", "-HIzF", "-e", "../", "--", ...manifests]);
+  for (const [, manifest = "", line = ""] of stdout.toString("latin1").matchAll(/([^\0]*)\0(.*)\n/g)) {
+    for (const path of pathsOutside(manifest, line)) {
+      if (!lookAt(under(repo.here.root, `${dirname(manifest)}/${path}`))) continue;
+      repo.notify(
+        `${toText(manifest)} depends on ${path}, which lies outside the work tree and is not beside ${replica.name}`,
+      );
+    }
+  }
+  for (const folder of PACKAGE_FOLDERS) {
+    if (!lookInside(repo.here.root, folder) || lookInside(tree.root, folder)) continue;
+    repo.notify(`${replica.name} has no ${folder}; name it with --copy, or in copy under [replica] in ${CONFIG_FILE}`);
+  }
+}

@@ -1,0 +1,92 @@
+import { mkdirSync, readFileSync } from "node:fs";
+import { basename, dirname } from "node:path";
+import type { BytePath } from "../os/byte-paths.ts";
+import { readDocument, writeDocument } from "../workspace/documents.ts";
+import { lookInside, showPaths, under } from "../workspace/git/paths.ts";
+import { type Repository, recordsFolder, shortHash } from "../workspace/git/repository.ts";
+import { overlap, walk } from "./copy-ignored.ts";
+import { installerProof, type LockFile, lockFilesAmong } from "./lock-files.ts";
+
+// Installed packages are taken to be those of the lock file beside them, unless the installer's notes say otherwise, or
+// drover's own do. drover takes a note when it copies packages, and when it changes a lock file.
+
+interface Note {
+  /** Of the lock file that the packages were installed for. */
+  hash: string;
+  /** The note is void once the packages change after this time. */
+  at: number;
+}
+
+type Notes = Record<BytePath, Note>;
+
+/** Folders that tools write among the packages when they merely run. */
+const CACHE = /\/(\.cache|\.vite[\w-]*|\.tmp|__pycache__)$/;
+
+export function notesFile(repo: Repository, root: string): string {
+  return `${recordsFolder(repo, "packages")}/${shortHash(root)}.json`;
+}
+
+function readNotes(repo: Repository, root: string): Notes {
+  return readDocument<{ notes: Notes }>(notesFile(repo, root), { notes: "object" })?.notes ?? {};
+}
+
+function textOf(root: string, { path }: LockFile): string {
+  return lookInside(root, path)?.isFile()
+    ? new TextDecoder().decode(readFileSync(under(root, path))).replaceAll("\r\n", "\n")
+    : "";
+}
+
+export function lockHash(root: string, lock: LockFile): string {
+  return shortHash(textOf(root, lock));
+}
+
+function wereTouchedSince(root: string, { folders }: LockFile, at: number): boolean {
+  const touched = new Set<BytePath>();
+  const holdCaches = new Set<BytePath>();
+  walk(root, folders, (path, stats) => {
+    if (CACHE.test(path)) holdCaches.add(dirname(path));
+    // A file's ctime would not do: it changes when an install elsewhere links to the same file.
+    else if ((stats.isDirectory() ? stats.ctimeMs : stats.mtimeMs) > at) touched.add(path);
+    return !CACHE.test(path);
+  });
+  return touched.difference(holdCaches).size > 0;
+}
+
+/** The hash of the lock file that the packages under `root` were installed for. */
+function installedFor(repo: Repository, root: string, lock: LockFile): string {
+  const [note, beside] = [readNotes(repo, root)[lock.path], lockHash(root, lock)];
+  return note && note.hash !== beside && !wereTouchedSince(root, lock, note.at) ? note.hash : beside;
+}
+
+/** Notes that the packages under `root` are, as of now, those that `source` has installed. */
+export function notePackages(repo: Repository, root: string, locks: readonly LockFile[], source = root): void {
+  const installed = locks.filter(({ folders }) => folders.some((folder) => lookInside(root, folder)));
+  if (installed.length === 0) return;
+  const notes = readNotes(repo, root);
+  for (const lock of installed) notes[lock.path] = { hash: installedFor(repo, source, lock), at: Date.now() + 1 };
+  mkdirSync(recordsFolder(repo, "packages"), { recursive: true });
+  writeDocument(notesFile(repo, root), { notes }, false);
+}
+
+/** Whether the packages under `source` are those that the lock file under `root` asks for. */
+export function packagesFit(repo: Repository, source: string, root: string, lock: LockFile): boolean {
+  return installerProof(source, lock, textOf(root, lock)) ?? installedFor(repo, source, lock) === lockHash(root, lock);
+}
+
+export function hasPackagesAmong({ folders }: LockFile, paths: readonly BytePath[]): boolean {
+  return overlap(folders, paths).length > 0;
+}
+
+/** In a workspace, each member has a package folder of its own. */
+export function packageFoldersAmong({ path, folders }: LockFile, paths: readonly BytePath[]): BytePath[] {
+  const [top, names] = [path.slice(0, path.lastIndexOf("/") + 1), folders.map((folder) => basename(folder))];
+  return paths.filter((other) => other.startsWith(top) && other.split("/").some((name) => names.includes(name)));
+}
+
+/** Call before changing these paths in a work tree. Gives what to tell the user afterwards, if one is a lock file. */
+export function noteLockChanges(repo: Repository, root: string, paths: readonly BytePath[]): string | undefined {
+  const locks = lockFilesAmong(paths);
+  notePackages(repo, root, locks);
+  if (locks.length === 0) return undefined;
+  return `a lock file changed, so install the packages again in ${root}: ${showPaths(locks.map(({ path }) => path))}`;
+}
