@@ -1,5 +1,6 @@
 import type { Job } from "../job/job.ts";
 import { usageError } from "../os/errors.ts";
+import { checkNeeds, type ReplicaRules, replicaRulesIn } from "./replica-rules.ts";
 import { badKey, DURATION, isText, type Kind, LIST, readKeys, readTable, SIZE, SWITCH, TABLE, TEXT } from "./table.ts";
 import { readToml, type TomlDocument } from "./toml.ts";
 
@@ -11,6 +12,8 @@ export interface Check {
   /** A shell line, or a program and its arguments. */
   run: string | readonly string[];
   whenChanged?: readonly string[];
+  /** The checks that must pass before it runs. */
+  needs?: readonly string[];
   /** How it is run: all of its job but the command, the folder and the streams. */
   job: Partial<Omit<Job, "argv">>;
 }
@@ -36,7 +39,11 @@ const COMMAND: Kind<string | string[]> = {
   },
 };
 
-const TOP_KEYS = { checks: { ...TABLE, wanted: "a table for each check, such as [checks.types]" }, hook: TABLE };
+const TOP_KEYS = {
+  checks: { ...TABLE, wanted: "a table for each check, such as [checks.types]" },
+  hook: TABLE,
+  replica: TABLE,
+};
 
 const CHECK_KEYS = {
   run: COMMAND,
@@ -59,6 +66,7 @@ const CHECK_KEYS = {
   env: LIST,
   ttl: DURATION,
   "when-changed": LIST,
+  needs: LIST,
 };
 
 const HOOK_KEYS = { heavy: LIST, light: LIST, "stop-checks": SWITCH };
@@ -86,6 +94,7 @@ function checkIn(document: TomlDocument, name: string): Check {
     name,
     run: table.run,
     whenChanged: table["when-changed"],
+    needs: table.needs,
     job: {
       label: table.label,
       timeoutMs: table.timeout,
@@ -113,10 +122,19 @@ export function readProjectConfig(root: string): ProjectConfig | undefined {
   if (names.length > MOST_CHECKS) throw usageError(`${path} has more than ${MOST_CHECKS} checks`);
   if (names.includes("__proto__")) throw usageError(`${path}: a check cannot be named __proto__`);
   readTable(document, ["hook"], HOOK_KEYS);
-  return { checks: names.map((name) => checkIn(document, name)), hook: hookRulesIn(document) };
+  replicaRulesIn(document);
+  const checks = names.map((name) => checkIn(document, name));
+  checkNeeds(document, checks);
+  return { checks, hook: hookRulesIn(document) };
 }
 
 /** The `[hook]` table alone, so that a mistake elsewhere in the file does not change what the hook does. */
 export function readHookRules(root: string): HookRules {
   return hookRulesIn(readToml(`${root}/${CONFIG_FILE}`));
+}
+
+/** The `[replica]` table alone. */
+export function readReplicaRules(root: string): ReplicaRules {
+  const document = readToml(`${root}/${CONFIG_FILE}`);
+  return document ? replicaRulesIn(document) : { copy: [] };
 }
