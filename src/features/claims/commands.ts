@@ -8,7 +8,7 @@ import {
   printClaimPids,
   sweepAndCount,
 } from "../../compat/claim-output.ts";
-import { claimOwnerPid, governorSettings } from "../../config/governor.ts";
+import { governorSettings, namedClaimOwner } from "../../config/governor.ts";
 import { wholeVariable } from "../../config/variables.ts";
 import {
   allClaims,
@@ -20,6 +20,11 @@ import {
 } from "../../governor/claims/claims.ts";
 import { viewsOf } from "../../governor/claims/records.ts";
 import { readRegion } from "../../governor/claims/regions.ts";
+import type { Governor } from "../../governor/governor.ts";
+import { identify } from "../../governor/leases/owners.ts";
+import { type Claimant, sessionClaimant } from "../../governor/sessions/claimant.ts";
+import { failure } from "../../os/errors.ts";
+import { mayBeAlive } from "../../os/platform/processes.ts";
 import { workTreeRoot } from "../../os/work-tree.ts";
 
 const REGION = { kind: "text", required: true, description: "A machine-wide name, usually a path" } as const;
@@ -28,12 +33,22 @@ const OWNER_FLAG = {
   kind: "integer",
   hint: "PID",
   min: 1,
-  description: "The owner (default: GOVERN_CLAIM_PID, GOVERN_OWNER_PID, CLAUDE_PID, else the caller)",
+  description: "The owner (default: GOVERN_CLAIM_PID, GOVERN_OWNER_PID, the agent's session, else the caller)",
 } as const;
 
 /** Leases are kept in whole seconds, and a short one must not become none. */
 function leaseSeconds(ms: number | undefined): number | undefined {
   return ms === undefined ? undefined : Math.ceil(ms / 1000);
+}
+
+function claimantOf(governor: Governor, typedPid: number | undefined): Claimant {
+  const pid = typedPid ?? namedClaimOwner();
+  const session = pid === undefined ? sessionClaimant(governor, process.env) : undefined;
+  if (session !== "hidden") return session ?? { owner: identify(pid ?? process.ppid) };
+  throw failure(
+    "no claim could hold: the agent's process is gone, or outside this sandbox, and its session is not on record",
+    "run `drover hook install` and start a new session, or start the agent with `drover agent`",
+  );
 }
 
 export const take = defineCommand({
@@ -48,11 +63,20 @@ export const take = defineCommand({
   },
   run({ flags, positionals: { region, slug } }) {
     const governor = governorSettings(say);
-    const outcome = takeRegions(governor, [region, ...flags.and].map(readRegion), {
-      ownerPid: flags.owner ?? claimOwnerPid(),
+    const regions = [region, ...flags.and].map(readRegion);
+    const claimant = claimantOf(governor, flags.owner);
+    const minHold = leaseSeconds(flags["min-hold"]) ?? wholeVariable("GOVERN_CLAIM_MIN_HOLD_SECS");
+    if (!minHold && !claimant.session && !mayBeAlive(claimant.owner)) {
+      throw failure(
+        `no claim could hold: its owner, pid ${claimant.owner.pid}, is not a running process here`,
+        "name a live one with --owner, or give --min-hold",
+      );
+    }
+    const outcome = takeRegions(governor, regions, {
+      claimant,
       slug,
       ttl: leaseSeconds(flags.ttl) ?? governor.claimTtlSeconds,
-      minHold: leaseSeconds(flags["min-hold"]) ?? wholeVariable("GOVERN_CLAIM_MIN_HOLD_SECS"),
+      minHold,
       root: workTreeRoot(process.cwd()) ?? process.cwd(),
     });
     if (outcome.kind === "yours") return EXIT.yes;
@@ -85,7 +109,7 @@ export const renew = defineCommand({
     const governor = governorSettings(say);
     const region = readRegion(positionals.region);
     const claims = claimsNamed(governor, region);
-    if (renewClaims(governor, claims, flags.owner ?? claimOwnerPid(), leaseSeconds(flags.ttl)) > 0) return EXIT.yes;
+    if (renewClaims(governor, claims, claimantOf(governor, flags.owner), leaseSeconds(flags.ttl)) > 0) return EXIT.yes;
     const holder = claims.find(({ held }) => held)?.owner;
     say(plain(`${region} is not yours: ${holder ? `pid ${holder.pid} has it` : "take it again with claim-take"}`));
     return EXIT.no;
@@ -99,7 +123,7 @@ export const release = defineCommand({
   flags: { owner: OWNER_FLAG },
   run({ flags, positionals }) {
     const governor = governorSettings(say);
-    releaseClaims(governor, claimsNamed(governor, readRegion(positionals.region)), flags.owner ?? claimOwnerPid());
+    releaseClaims(governor, claimsNamed(governor, readRegion(positionals.region)), claimantOf(governor, flags.owner));
     return EXIT.yes;
   },
 });
@@ -110,7 +134,7 @@ export const releaseAll = defineCommand({
   flags: { owner: OWNER_FLAG },
   run({ flags }) {
     const governor = governorSettings(say);
-    releaseClaims(governor, allClaims(governor), flags.owner ?? claimOwnerPid());
+    releaseClaims(governor, allClaims(governor), claimantOf(governor, flags.owner));
     return EXIT.yes;
   },
 });

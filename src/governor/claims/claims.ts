@@ -1,8 +1,8 @@
 import { failure, usageError } from "../../os/errors.ts";
 import { exists } from "../../os/small-files.ts";
 import type { Governor } from "../governor.ts";
-import { identify, isOwnedBy } from "../leases/owners.ts";
 import { withMutex } from "../mutex.ts";
+import type { Claimant } from "../sessions/claimant.ts";
 import {
   type Claim,
   claimKeys,
@@ -16,7 +16,7 @@ import {
 import { covers, keyOf, mayOverlap, normalizeRegion, overlaps } from "./regions.ts";
 
 export interface ClaimTerms {
-  ownerPid: number;
+  claimant: Claimant;
   slug?: string;
   ttl: number;
   minHold?: number;
@@ -36,6 +36,17 @@ function checkClaimText(slug: string, regions: readonly string[]): void {
   if ([slug, ...regions].some((text) => text.length > LIMITS.characters)) {
     throw usageError(`a region or slug is limited to ${LIMITS.characters} characters`, "choose a shorter one");
   }
+}
+
+export function isClaimOf(claim: Claim, { owner, session, subagent }: Claimant): boolean {
+  const agree = (a: string | undefined, b: string | undefined): boolean =>
+    a === undefined || b === undefined || a === b;
+  return (
+    claim.owner?.pid === owner.pid &&
+    agree(claim.owner.space, owner.space) &&
+    agree(claim.session, session) &&
+    agree(claim.subagent?.id ?? "", subagent?.id)
+  );
 }
 
 function read(governor: Governor, keys: readonly string[]): Claim[] {
@@ -74,15 +85,14 @@ function take(
   find: () => Claim[],
   renews: boolean,
 ): ClaimOutcome {
-  const { ownerPid, slug, ...lease } = terms;
+  const { claimant, slug, ...lease } = terms;
   checkClaimText(
     slug ?? "",
     wanted.map(({ region }) => region),
   );
-  const owner = identify(ownerPid);
   const attempt = (): ClaimOutcome | undefined => {
     const found = find();
-    const by = found.find((claim) => claim.held && !isOwnedBy(claim.owner, ownerPid));
+    const by = found.find((claim) => claim.held && !isClaimOf(claim, claimant));
     if (by) return { kind: "held", by };
     for (const claim of found) if (!claim.held) removeClaim(governor, claim);
     const made: string[] = [];
@@ -90,7 +100,7 @@ function take(
     try {
       for (const { key, region } of wanted) {
         const mine = found.find((claim) => claim.held && claim.key === key);
-        const claim = { key, region, owner, slug: slug ?? mine?.slug ?? "", started: nowSeconds(), ...lease };
+        const claim = { key, region, ...claimant, slug: slug ?? mine?.slug ?? "", started: nowSeconds(), ...lease };
         if (!mine && !publishClaim(governor, claim)) return undefined;
         if (!mine) made.push(key);
         else if (renews) rewriteClaim(governor, claim);
@@ -98,7 +108,7 @@ function take(
       complete = true;
       return { kind: "yours" };
     } finally {
-      if (!complete) for (const key of made) removeClaim(governor, { key, owner, held: true });
+      if (!complete) for (const key of made) removeClaim(governor, { key, owner: claimant.owner, held: true });
     }
   };
   for (let count = 0; count < ATTEMPTS; count++) {
@@ -141,18 +151,18 @@ export function claimsNamed(governor: Governor, region: string): Claim[] {
 }
 
 /** Restarts the lease of those that are still this owner's. */
-export function renewClaims(governor: Governor, claims: readonly Claim[], ownerPid: number, ttl?: number): number {
-  const renew = ({ owner = { pid: ownerPid }, ...claim }: Claim): void =>
+export function renewClaims(governor: Governor, claims: readonly Claim[], claimant: Claimant, ttl?: number): number {
+  const renew = ({ owner = claimant.owner, ...claim }: Claim): void =>
     rewriteClaim(governor, { ...claim, owner, started: nowSeconds(), ttl: ttl ?? claim.ttl });
-  return changeEach(governor, claims, (claim) => claim.held && isOwnedBy(claim.owner, ownerPid), renew);
+  return changeEach(governor, claims, (claim) => claim.held && isClaimOf(claim, claimant), renew);
 }
 
 /** Releases those that are this owner's. */
-export function releaseClaims(governor: Governor, claims: readonly Claim[], ownerPid: number): number {
+export function releaseClaims(governor: Governor, claims: readonly Claim[], claimant: Claimant): number {
   return changeEach(
     governor,
     claims,
-    ({ owner }) => isOwnedBy(owner, ownerPid),
+    (claim) => isClaimOf(claim, claimant),
     (claim) => removeClaim(governor, claim),
   );
 }

@@ -4,6 +4,8 @@ import type { Governor } from "../governor.ts";
 import { formatFields, formatOwnRecord, parseFields, readOwnerFile, wholeNumber } from "../leases/fields.ts";
 import { isAlive, type Owner } from "../leases/owners.ts";
 import { amend, isBeingMade, publish, withdraw } from "../leases/records.ts";
+import { liveSession } from "../sessions/sessions.ts";
+import { hasFinished, type Subagent } from "../sessions/subagents.ts";
 
 export interface Lease {
   /** Epoch seconds. */
@@ -18,9 +20,14 @@ export interface Claim extends Lease {
   slug: string;
   /** Absent while the folder is being made. */
   owner?: Owner;
+  /** The key of the agent's session that it ends with. */
+  session?: string;
+  subagent?: Subagent;
   /** The top of the work tree, or else the folder, where drover took it. */
   root?: string;
   held: boolean;
+  /** A minimum hold may keep it held without its owner. */
+  hasOwner?: boolean;
 }
 
 function isHeld({ started, ttl, minHold = 0 }: Lease, ownerAlive: boolean, nowSeconds: number): boolean {
@@ -75,7 +82,11 @@ export function readClaim(governor: Governor, key: string): Claim | undefined {
     return held === undefined ? undefined : { ...described, held };
   }
   const { owner, details } = readOwnerFile(folder, pid);
-  return { ...described, owner, root: details.root, held: isHeld(described, isAlive(governor, owner), nowSeconds()) };
+  const { root, session, subagent: id, subagentstatus: statusFile } = details;
+  const subagent = id ? { id, statusFile } : undefined;
+  const isThere = session ? Bun.deepEquals(liveSession(governor, session)?.owner, owner) : isAlive(governor, owner);
+  const hasOwner = isThere && !(subagent && hasFinished(subagent));
+  return { ...described, owner, session, subagent, root, hasOwner, held: isHeld(described, hasOwner, nowSeconds()) };
 }
 
 type Taken = Omit<Claim, "held"> & { owner: Owner };
@@ -86,7 +97,9 @@ function formatMeta({ owner, slug, region, started, ttl, minHold }: Taken): stri
 
 /** False if someone else has the key. Call this and those below inside the claims folder's mutex. */
 export function publishClaim(governor: Governor, claim: Taken): boolean {
-  const files = { meta: formatMeta(claim), owner: formatOwnRecord(claim.owner, { root: claim.root }) };
+  const { root, session, subagent } = claim;
+  const details = { root, session, subagent: subagent?.id, subagentstatus: subagent?.statusFile };
+  const files = { meta: formatMeta(claim), owner: formatOwnRecord(claim.owner, details) };
   const taken = publish(governor, claimPath(governor, claim.key), files);
   if (taken) governor.debug(`claimed ${claim.region} (${claim.slug})`);
   return taken;

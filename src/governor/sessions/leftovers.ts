@@ -1,0 +1,123 @@
+import { invocationOf, listeningPorts } from "../../os/platform/process-details.ts";
+import type { ProcessInfo } from "../../os/platform/process-info.ts";
+import { inspect, inspectAll, mayBeAlive, pidSpace, residentBytes } from "../../os/platform/processes.ts";
+import { send } from "../../os/platform/signals.ts";
+import { MB } from "../../os/units.ts";
+import { withDescendants } from "../../process/membership.ts";
+import type { Governor } from "../governor.ts";
+import { allSessions, isLive, removeSession, type Session } from "./sessions.ts";
+
+/** A process that an ended session left behind, as `status` shows it. */
+export interface Leftover {
+  pid: number;
+  agent: string;
+  command: string;
+  memoryMb: number;
+  ports: number[];
+}
+
+const GRACE_MS = 5000;
+const SHOWN = { words: 4, length: 80 };
+
+function lineageOf(pid: number, byPid: ReadonlyMap<number, ProcessInfo>): ProcessInfo[] {
+  const line = new Set<ProcessInfo>();
+  for (let info = byPid.get(pid); info && !line.has(info); info = byPid.get(info.parent)) line.add(info);
+  return [...line];
+}
+
+/**
+ * Picks what one ended session left: orphans that carry its marker, and all below them. A process under anything else
+ * that is no older than the session has someone to answer for it, such as a CLI that has resumed the session. `inUse`
+ * are the pids of live sessions and of the caller, which are spared with all above and below them.
+ */
+export function selectLeftovers(
+  table: readonly ProcessInfo[],
+  sessionStart: number,
+  isMarked: (pid: number) => boolean,
+  inUse: readonly number[],
+): ProcessInfo[] {
+  const byPid = new Map(table.map((info) => [info.pid, info]));
+  const isOlder = (info: ProcessInfo | undefined): boolean =>
+    !info || Number(info.start) < sessionStart || info.pid === 1;
+  const orphans = table.filter((info) => !isOlder(info) && isOlder(byPid.get(info.parent)) && isMarked(info.pid));
+  const used = inUse.flatMap((pid) => byPid.get(pid) ?? []);
+  const spared = new Set([...used.flatMap(({ pid }) => lineageOf(pid, byPid)), ...withDescendants(used, table)]);
+  return withDescendants(orphans, table).filter((info) => info.state !== "zombie" && !spared.has(info));
+}
+
+/** Each ended session whose pids mean something here, with its processes. */
+function endedSessions(governor: Governor): { session: Session; left: ProcessInfo[] }[] {
+  const local = allSessions(governor).filter(({ owner }) => owner.space === pidSpace() && owner.start);
+  const live = local.filter((session) => isLive(governor, session));
+  const table = local.length > live.length ? inspectAll() : [];
+  const environments = new Map<number, string[]>();
+  const carries = (pid: number, { marker }: Session): boolean => {
+    if (!environments.has(pid)) environments.set(pid, invocationOf(pid).environment);
+    return marker !== undefined && environments.get(pid)?.includes(marker) === true;
+  };
+  const inUse = [process.pid, ...live.map(({ owner }) => owner.pid)];
+  return local
+    .filter((session) => !live.includes(session))
+    .map((session) => {
+      const start = Number(session.owner.start);
+      // What a later session started carries this one's marker too, if that session began under it.
+      const inner = live.filter(({ owner }) => Number(owner.start) >= start);
+      const isMarked = (pid: number): boolean => carries(pid, session) && !inner.some((other) => carries(pid, other));
+      return { session, left: selectLeftovers(table, start, isMarked, inUse) };
+    });
+}
+
+/** Only the first words are shown, since later ones may be secret. */
+function commandOf(pid: number): string {
+  const words = invocationOf(pid).argv.slice(0, SHOWN.words);
+  return words
+    .map((word) => word.replace(/^\/\S*\//, ""))
+    .join(" ")
+    .slice(0, SHOWN.length);
+}
+
+/** Changes nothing. */
+export function findLeftovers(governor: Governor): Leftover[] {
+  const byPid = new Map(
+    endedSessions(governor).flatMap(({ session, left }) => left.map(({ pid }) => [pid, session.agent] as const)),
+  );
+  return [...byPid].map(([pid, agent]) => ({
+    pid,
+    agent,
+    command: commandOf(pid),
+    memoryMb: Math.ceil(residentBytes(pid) / MB),
+    ports: listeningPorts(pid),
+  }));
+}
+
+/** Sends TERM, and KILL after a grace. Gives how many were ended, and how many drover may not signal. */
+export async function endLeftovers(governor: Governor): Promise<{ ended: number; refused: number }> {
+  const told = new Map<number, ProcessInfo>();
+  const refused = new Set<number>();
+  const killAt = performance.now() + GRACE_MS;
+  for (;;) {
+    // One that cleared its environment is no longer found once its parent is gone.
+    const known = [...told.values()].filter((info) => mayBeAlive(info));
+    const found = endedSessions(governor).flatMap(({ left }) => left);
+    const targets = [...known, ...found].filter(({ pid }) => !refused.has(pid));
+    if (targets.length === 0) break;
+    const isLate = performance.now() >= killAt;
+    for (const info of targets) {
+      if ((told.has(info.pid) && !isLate) || inspect(info.pid)?.start !== info.start) continue;
+      told.set(info.pid, info);
+      if (!send(info.pid, isLate ? "SIGKILL" : "SIGTERM") || !send(info.pid, "SIGCONT")) refused.add(info.pid);
+    }
+    await Bun.sleep(25);
+  }
+  sweepSessions(governor);
+  return { ended: told.size - refused.size, refused: refused.size };
+}
+
+/** Forgets the sessions that are gone and have left nothing. */
+export function sweepSessions(governor: Governor): void {
+  for (const { session, left } of endedSessions(governor)) {
+    // While its CLI lives, what it started is still that CLI's, and may yet be left behind.
+    const isOver = session.owner.pid === process.pid || !mayBeAlive(session.owner);
+    if (left.length === 0 && isOver) removeSession(governor, session.key);
+  }
+}

@@ -1,0 +1,125 @@
+import { unlessMissing } from "../../os/errors.ts";
+import { close, OPEN, open, tryFlock, writeAll } from "../../os/platform/descriptors.ts";
+import { listNames } from "../../os/platform/listing.ts";
+import { mayBeAlive, pidSpace } from "../../os/platform/processes.ts";
+import { appendRecord, create, exists, move, removeFile, removeFolder } from "../../os/small-files.ts";
+import { type Governor, makeSharedFolder, privateFolder, share } from "../governor.ts";
+import { formatOwnRecord, readOwnRecord, wholeNumber } from "../leases/fields.ts";
+import type { Owner } from "../leases/owners.ts";
+
+// An agent's session has a record in the queue's folder, written from outside the CLI's sandbox. A command inside the
+// sandbox finds it by a variable, and so learns an owner that it cannot see. For as long as the session lasts, some
+// process keeps the record locked, so that its end can be told from any pid namespace.
+
+export interface Session {
+  key: string;
+  /** What `status` calls it. */
+  agent: string;
+  /** The CLI's process, or that of `drover agent`. */
+  owner: Owner;
+  /** A `NAME=VALUE` that is in the environment of its commands, and of no others. */
+  marker?: string;
+  /** The CLI has said so. Its process may live on, with another session. */
+  isClosed: boolean;
+}
+
+const PREFIX = "session-";
+const KEEPER_POLL_MS = 100;
+
+/** The key of the session whose commands carry this `NAME=VALUE`. */
+export function sessionKey(marker: string): string {
+  return Bun.hash(marker).toString(36);
+}
+
+export function sessionPath(governor: Governor, key: string): string {
+  return `${privateFolder(governor)}/${PREFIX}${key}`;
+}
+
+function readAt(path: string): Omit<Session, "key"> | undefined {
+  const { pid: pidText, start, space, agent = "", marker, closed } = readOwnRecord(path);
+  const pid = wholeNumber(pidText);
+  return pid === undefined ? undefined : { agent, owner: { pid, start, space }, marker, isClosed: closed === "1" };
+}
+
+export function readSession(governor: Governor, key: string): Session | undefined {
+  const session = /^\w+$/.test(key) ? readAt(sessionPath(governor, key)) : undefined;
+  return session && { key, ...session };
+}
+
+export function allSessions(governor: Governor): Session[] {
+  const keys = listNames(privateFolder(governor), PREFIX).map((name) => name.slice(PREFIX.length));
+  return keys.flatMap((key) => readSession(governor, key) ?? []);
+}
+
+function isLocked(path: string): boolean {
+  const fd = unlessMissing(() => open(path, OPEN.read));
+  if (fd === undefined) return false;
+  try {
+    return !tryFlock(fd);
+  } finally {
+    close(fd);
+  }
+}
+
+export function isLive(governor: Governor, { key, owner, isClosed }: Session): boolean {
+  return !isClosed && (owner.space === pidSpace() ? mayBeAlive(owner) : isLocked(sessionPath(governor, key)));
+}
+
+export function liveSession(governor: Governor, key: string): Session | undefined {
+  const session = readSession(governor, key);
+  return session && isLive(governor, session) ? session : undefined;
+}
+
+/** Whether `drover agent` gave this process a session whose record is not in the queue's folder as seen from here. */
+export function isSessionHidden(governor: Governor, id: string | undefined): boolean {
+  return id !== undefined && !exists(sessionPath(governor, sessionKey(`DROVER_SESSION=${id}`)));
+}
+
+/** Writes the record, and gives the descriptor that keeps it locked. */
+export function openSession(governor: Governor, { key, agent, owner, marker }: Omit<Session, "isClosed">): number {
+  const path = sessionPath(governor, key);
+  const partial = `${path}.${process.pid}`;
+  makeSharedFolder(governor, privateFolder(governor));
+  const writer = create(partial);
+  try {
+    writeAll(writer, formatOwnRecord(owner, { agent, marker }));
+  } finally {
+    close(writer);
+  }
+  const fd = open(partial, OPEN.read);
+  tryFlock(fd);
+  share(governor, partial);
+  move(partial, path);
+  return fd;
+}
+
+/** Hands the lock to a process that outlives this hook, and ends with the session. */
+export function leaveKeeper(governor: Governor, key: string, fd: number): void {
+  const argv = [process.execPath, "--keep-session", sessionPath(governor, key)];
+  Bun.spawn(argv, { stdio: [fd, "ignore", "ignore"], cwd: "/", env: {}, detached: true }).unref();
+  close(fd);
+}
+
+/** All that a keeper does. The lock is its stdin. */
+export function keepSession(path: string): number {
+  const owner = readAt(path)?.owner;
+  const isStillOpen = (now = readAt(path)): boolean => now?.isClosed === false && Bun.deepEquals(now.owner, owner);
+  while (owner && mayBeAlive(owner) && isStillOpen()) Bun.sleepSync(KEEPER_POLL_MS);
+  return 0;
+}
+
+export function closeSession(governor: Governor, key: string): void {
+  unlessMissing(() => appendRecord(sessionPath(governor, key), "closed=1\n"));
+}
+
+/** So that a supervisor around the CLI does not take the keeper for a stray. */
+export function awaitKeeper(governor: Governor, key: string): void {
+  const deadline = performance.now() + 3 * KEEPER_POLL_MS;
+  while (isLocked(sessionPath(governor, key)) && performance.now() < deadline) Bun.sleepSync(10);
+}
+
+export function removeSession(governor: Governor, key: string): void {
+  const path = sessionPath(governor, key);
+  if (exists(`${path}.calls`)) removeFolder(`${path}.calls`, []);
+  removeFile(path);
+}

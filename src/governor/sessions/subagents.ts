@@ -1,0 +1,71 @@
+import { errorCode } from "../../os/errors.ts";
+import { listNames } from "../../os/platform/listing.ts";
+import { makeFolder, makeFolders, readRecord, writeRecord } from "../../os/small-files.ts";
+import type { Governor } from "../governor.ts";
+import { formatFields, parseFields } from "../leases/fields.ts";
+import { sessionPath } from "./sessions.ts";
+
+// The commands of Claude Code's subagents look exactly like the main agent's. Only the hook is told who is calling, so
+// it notes each agent's latest command line, and a claim command looks for itself among them.
+
+export interface Subagent {
+  /** Empty for the main agent. */
+  id: string;
+  /** A file of the CLI's that says when the subagent has finished. */
+  statusFile?: string;
+}
+
+interface Call {
+  subagent: Subagent;
+  line: string;
+  at: number;
+}
+
+const MAIN_AGENT: Subagent = { id: "" };
+const LONGEST_LINE = 8000;
+/** Calls that were noted this close together may be racing, and each then answers for one command. */
+const RACE_MS = 5000;
+
+export function hasFinished({ statusFile }: Subagent): boolean {
+  try {
+    return statusFile !== undefined && JSON.parse(readRecord(statusFile) ?? "").finished === true;
+  } catch {
+    return false;
+  }
+}
+
+export function noteCall(governor: Governor, sessionKey: string, { id, statusFile }: Subagent, line: string): void {
+  const folder = `${sessionPath(governor, sessionKey)}.calls`;
+  makeFolders(folder);
+  const note = formatFields({ id, status: statusFile, at: Date.now(), line: line.slice(0, LONGEST_LINE) });
+  writeRecord(`${folder}/call-${Bun.hash(id).toString(36)}`, note);
+}
+
+function isFirstToTake(path: string): boolean {
+  try {
+    makeFolder(path);
+    return true;
+  } catch (error) {
+    if (errorCode(error) !== "EEXIST") throw error;
+    return false;
+  }
+}
+
+/** Who typed the drover command with these arguments. One that no line shows, as in a script, is the main agent's. */
+export function callerOf(governor: Governor, sessionKey: string, args: readonly string[]): Subagent {
+  const folder = `${sessionPath(governor, sessionKey)}.calls`;
+  const calls = listNames(folder, "call-")
+    .map((name): Call => {
+      const { id = "", status, at, line = "" } = parseFields(readRecord(`${folder}/${name}`) ?? "");
+      return { subagent: { id, statusFile: status }, line, at: Number(at) };
+    })
+    .filter(({ subagent, line }) => line.includes(args[0] ?? "") && !hasFinished(subagent))
+    .sort((a, b) => a.at - b.at);
+  const exact = calls.filter(({ line }) => args.every((word) => line.includes(word)));
+  const fitting = exact.length > 0 ? exact : calls.filter(({ line }) => line.includes("$"));
+  const racing = fitting.filter(({ at }) => (fitting.at(-1)?.at ?? 0) - at < RACE_MS);
+  const free = racing.find(({ subagent, at }) =>
+    isFirstToTake(`${folder}/${Bun.hash([subagent.id, at, args].join())}`),
+  );
+  return (free ?? racing.at(-1))?.subagent ?? MAIN_AGENT;
+}
