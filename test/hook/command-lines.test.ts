@@ -2,9 +2,9 @@ import { expect, test } from "bun:test";
 import { mkdirSync, readFileSync, symlinkSync } from "node:fs";
 import { dirname } from "node:path";
 import * as fc from "fast-check";
-import { PACKAGE_MANAGERS, TOOLS } from "../../src/features/agents/programs.ts";
-import { mentionsProgram, PROGRAM_NAMES } from "../../src/features/agents/quick-look.ts";
-import { findSites } from "../../src/features/agents/sites.ts";
+import { PACKAGE_MANAGERS, TOOLS } from "../../src/features/agents/heavy/programs.ts";
+import { mentionsProgram, PROGRAM_NAMES } from "../../src/features/agents/heavy/quick-look.ts";
+import { findSites } from "../../src/features/agents/heavy/sites.ts";
 import { FIXTURES, type Sandbox, useSandboxes } from "../support/sandbox.ts";
 import { bashEvent, send, shownLine } from "./support.ts";
 

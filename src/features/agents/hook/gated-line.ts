@@ -1,10 +1,10 @@
 import { gateLimitMs, variable, wholeVariable } from "../../../config/variables.ts";
 import { shellQuote } from "../../../os/shell/quote.ts";
-import { type Answer, denial, type HookEvent } from "../events.ts";
-import { type ProjectRules, scriptsUseDaemon } from "../project-rules.ts";
-import { ownProgram } from "../settings-paths.ts";
-import { findSites, type Site } from "../sites.ts";
-import type { Rules } from "../weigh.ts";
+import { type ProjectRules, scriptsUseDaemon } from "../heavy/project-rules.ts";
+import { findSites, type Site } from "../heavy/sites.ts";
+import type { Rules } from "../heavy/weigh.ts";
+import type { Answer } from "./answers.ts";
+import type { HookEvent } from "./events.ts";
 
 interface GatingTerms {
   rules: Rules;
@@ -49,6 +49,10 @@ function gateFor(site: Site, program: string, waitMs: number, timeoutMs: number 
   return `${program} gate ${flags.join(" ")} -- `;
 }
 
+function denial(reason: string): Answer {
+  return { kind: "deny", reason };
+}
+
 function isPastLimits(line: string): boolean {
   if (line.length > LONGEST_LINE) return true;
   let depth = 0;
@@ -73,7 +77,7 @@ function answerHeavyLine(line: string, input: Record<string, unknown>, terms: Ga
   const command = line.slice(0, sites[0]?.at) + pieces.join("");
   if (terms.rewrite) {
     const updatedInput = { ...input, command, ...(input.run_in_background === true ? {} : { timeout: timeoutMs }) };
-    return { hookSpecificOutput: { hookEventName: "PreToolUse", updatedInput } };
+    return { kind: "rewrite", input: updatedInput };
   }
   const why =
     "Heavy commands take turns on this machine. Exit 75 means that no turn came and nothing ran: " +
@@ -85,17 +89,19 @@ function answerHeavyLine(line: string, input: Record<string, unknown>, terms: Ga
   );
 }
 
-export function answerBashEvent(
-  { command, input }: HookEvent & { kind: "bash" },
+/** For a session without shims. Its permission rules will see the gated line, not the one that the agent typed. */
+export function answerUnshimmed(
+  { command, input }: HookEvent & { kind: "shell" },
   project: ProjectRules,
   rewrite: boolean,
 ): Answer | undefined {
-  if (variable("GOVERN_DISABLE") === "1") return undefined;
+  // Copilot runs Claude Code's hooks too, and can never get the shims from one.
+  if (variable("GOVERN_DISABLE") === "1" || variable("COPILOT_PROJECT_DIR")) return undefined;
   const defaultMs = wholeVariable("BASH_DEFAULT_TIMEOUT_MS") || 120_000;
   return answerHeavyLine(command, input, {
     rules: { ...project, scriptsUseDaemon: scriptsUseDaemon(project.root) },
     rewrite,
-    program: ownProgram(),
+    program: { path: process.execPath, onPath: Bun.which("drover") !== null },
     toolTimeout: { defaultMs, longestMs: Math.max(wholeVariable("BASH_MAX_TIMEOUT_MS") || 600_000, defaultMs) },
     gateTimeoutMs: gateLimitMs("GOVERN_GATE_TIMEOUT"),
   });

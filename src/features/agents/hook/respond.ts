@@ -1,26 +1,51 @@
+import type { AgentCli } from "../../../governor/sessions/claimant.ts";
 import { DroverError, errorMessage } from "../../../os/errors.ts";
-import { type Answer, type HookEvent, readEvent } from "../events.ts";
-import { readProjectRules } from "../project-rules.ts";
-import { mentionsProgram } from "../quick-look.ts";
+import { readProjectRules } from "../heavy/project-rules.ts";
+import { mentionsProgram } from "../heavy/quick-look.ts";
+import type { Answer } from "./answers.ts";
+import { type HookEvent, readEvent } from "./events.ts";
 
 // Most events are light commands, which end here with nothing to say, so all else is loaded on demand.
 const output = () => import("../../../cli/output.ts");
+const session = () => import("./session.ts");
 
-async function answerTo(event: HookEvent, rewrite: boolean): Promise<Answer | undefined> {
-  if (event.kind === "other") return undefined;
-  if (event.kind !== "bash") return (await import("./agent-events.ts")).answerAgentEvent(event);
+/** Only Claude Code's hook gates a command line, and only in a session that has no shims. */
+async function answerShell(event: HookEvent & { kind: "shell" }, rewrite: boolean): Promise<Answer | undefined> {
+  if (event.cli !== "claude") return undefined;
+  if (event.subagentId || event.command.includes("claim-")) (await session()).noteCommand(event);
   const project = readProjectRules(event.cwd);
   if (project.fault) (await output()).say(project.fault);
   const added = project.heavy.map(([program = ""]) => program.slice(program.lastIndexOf("/") + 1));
   if (!mentionsProgram(event.command, added)) return undefined;
-  return (await import("./gated-line.ts")).answerBashEvent(event, project, rewrite);
+  if ((await import("../shims/places.ts")).hasShims(event.sessionId)) return undefined;
+  return (await import("./gated-line.ts")).answerUnshimmed(event, project, rewrite);
 }
 
-/** Answers the event on stdin. It always gives 0: drover's own trouble must never stop the agent. */
-export async function respond(rewrite: boolean): Promise<number> {
+async function answerStop(event: HookEvent & { kind: "stop" }): Promise<Answer | undefined> {
+  if (event.working) (await session()).endSubagents(event, (id) => !event.working?.includes(id));
+  const { root, stopChecks } = readProjectRules(event.cwd);
+  return stopChecks && !event.continuing ? (await import("./stop-checks.ts")).blockIfUnchecked(root) : undefined;
+}
+
+async function answerTo(event: HookEvent, rewrite: boolean): Promise<Answer | undefined> {
+  if (event.kind === "shell") return answerShell(event, rewrite);
+  if (event.kind === "edit") return (await session()).answerEdit(event);
+  if (event.kind === "stop") return answerStop(event);
+  if (event.kind === "session-start") return (await import("./session-start.ts")).startSession(event);
+  if (event.kind === "session-end") (await session()).endSession(event);
+  if (event.kind === "subagent-end") (await session()).endSubagents(event, (id) => id === event.subagentId);
+  return undefined;
+}
+
+/** Answers the event on stdin. drover's own trouble gives 0 too, since it must never stop the agent. */
+export async function respond(cli: AgentCli, rewrite: boolean): Promise<number> {
   try {
-    const answer = await answerTo(readEvent(), rewrite);
-    if (answer) (await output()).print(JSON.stringify(answer));
+    const event = readEvent(cli);
+    if (event.kind === "worktree-create" || event.kind === "worktree-remove") {
+      return await (await import("./worktrees.ts")).answerWorktreeEvent(event);
+    }
+    const answer = await answerTo(event, rewrite);
+    if (answer) (await output()).print(JSON.stringify((await import("./answers.ts")).wordAnswer(cli, answer)));
   } catch (error) {
     const hint = error instanceof DroverError && error.hint ? `; ${error.hint}` : "";
     (await output()).say(`the hook did nothing: ${errorMessage(error)}${hint}`);

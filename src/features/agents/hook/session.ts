@@ -1,32 +1,78 @@
-import { allClaims, releaseClaims, sweepClaims } from "../../../governor/claims/claims.ts";
-import type { Governor } from "../../../governor/governor.ts";
-import { sweepLocks } from "../../../governor/queue/release.ts";
-import { readStatus } from "../../../governor/status.ts";
-import type { Answer } from "../events.ts";
+import { say } from "../../../cli/output.ts";
+import { governorSettings, namedClaimOwner } from "../../../config/governor.ts";
+import { variable, wholeVariable } from "../../../config/variables.ts";
+import { allClaims, isClaimOf, releaseClaims } from "../../../governor/claims/claims.ts";
+import type { Claim } from "../../../governor/claims/records.ts";
+import { identify, isOwnedBy } from "../../../governor/leases/owners.ts";
+import { type AgentCli, type Claimant, sessionNames } from "../../../governor/sessions/claimant.ts";
+import { awaitKeeper, closeSession, readSession } from "../../../governor/sessions/sessions.ts";
+import { noteCall } from "../../../governor/sessions/subagents.ts";
+import { invocationOf } from "../../../os/platform/process-details.ts";
+import { ancestorsOf } from "../../../os/platform/processes.ts";
+import { removeFile } from "../../../os/small-files.ts";
+import { sessionLink } from "../shims/places.ts";
+import type { Answer } from "./answers.ts";
+import type { HookEvent } from "./events.ts";
 
-const MOST_NAMED = 8;
-const LONGEST_NAME = 100;
+// What the hook does about the claims of the session that called it.
 
-/** Labels and slugs are other agents' text, so each is cut short and quoted. */
-function listOf(names: readonly string[]): string {
-  const shown = names.slice(0, MOST_NAMED).map((name) => JSON.stringify(name.slice(0, LONGEST_NAME)));
-  const more = names.length > MOST_NAMED ? ` and ${names.length - MOST_NAMED} more` : "";
-  return shown.join(", ") + more || "nothing";
+/** Copilot also runs the hooks in a project's .claude/settings.json. */
+export function callingCli({ cli }: HookEvent): AgentCli {
+  return cli === "claude" && variable("COPILOT_PROJECT_DIR") ? "copilot" : cli;
 }
 
-export function startSession(governor: Governor): Answer {
-  sweepLocks(governor);
-  sweepClaims(governor, allClaims(governor));
-  const { running, waiting, claims } = readStatus(governor);
-  const labels = listOf(running.map(({ label }) => label));
-  const regions = listOf(claims.map(({ region, slug, pid }) => `${region} by ${slug || `pid ${pid}`}`));
-  const lines = [
-    `Builds, tests and type checks take turns here through \`drover gate -- CMD\`. Running: ${labels}; ${waiting.length} waiting.`,
-    `Claimed (\`drover claim-take REGION\`): ${regions}.`,
-  ];
-  return { hookSpecificOutput: { hookEventName: "SessionStart", additionalContext: lines.join("\n") } };
+function isHookShell(pid: number): boolean {
+  const [program = "", ...args] = invocationOf(pid).argv;
+  return /(^|\/)(ba|da|z)?sh$/.test(program) && args.some((word) => /^-l?c$/.test(word));
 }
 
-export function endSession(governor: Governor, agentPid: number): void {
-  releaseClaims(governor, allClaims(governor), agentPid);
+/** The session of the CLI that called the hook, with all its subagents. */
+export function sessionOf(event: HookEvent): Claimant & { session: string; marker?: string } {
+  const cli = callingCli(event);
+  const pid =
+    cli === "claude"
+      ? (wholeVariable("CLAUDE_PID") ?? process.ppid)
+      : (ancestorsOf(process.pid).find((info) => !isHookShell(info.pid))?.pid ?? process.ppid);
+  const { key, marker } = sessionNames(cli, event.sessionId, pid);
+  return { owner: identify(pid), session: key, marker };
+}
+
+export function noteCommand(event: HookEvent & { kind: "shell" }): void {
+  const { subagentId: id = "", transcript, command } = event;
+  const governor = governorSettings(say);
+  const { session } = sessionOf(event);
+  if (!readSession(governor, session)) return;
+  const statusFile = id && transcript?.replace(/\.jsonl$/, () => `/subagents/agent-${id}.meta.json`);
+  noteCall(governor, session, { id, statusFile: statusFile || undefined }, command.includes("claim-") ? command : "");
+}
+
+/** Denies an edit inside another live owner's claim. */
+export async function answerEdit(event: HookEvent & { kind: "edit" }): Promise<Answer | undefined> {
+  const live = allClaims(governorSettings(say)).filter(({ held, hasOwner }) => held && hasOwner);
+  if (live.length === 0) return undefined;
+  const agent = sessionOf(event);
+  const above = [namedClaimOwner() ?? [], ancestorsOf(process.pid).map(({ pid }) => pid)].flat();
+  // Whoever started the agent has claimed for it, and so has the main agent for its subagents.
+  const isOwn = (claim: Claim): boolean =>
+    isOwnedBy(claim.owner, agent.owner.pid)
+      ? isClaimOf(claim, agent) && (!claim.subagent || claim.subagent.id === event.subagentId)
+      : above.some((pid) => isOwnedBy(claim.owner, pid));
+  const others = live.filter((claim) => !isOwn(claim));
+  return others.length > 0 ? (await import("./claimed-edit.ts")).denialIn(others, event.cwd, event.paths) : undefined;
+}
+
+export function endSubagents(event: HookEvent, hasEnded: (id: string) => boolean): void {
+  const governor = governorSettings(say);
+  const claims = allClaims(governor).filter(({ subagent }) => subagent && hasEnded(subagent.id));
+  if (claims.length > 0) releaseClaims(governor, claims, sessionOf(event));
+}
+
+export function endSession(event: HookEvent): void {
+  const governor = governorSettings(say);
+  const agent = sessionOf(event);
+  releaseClaims(governor, allClaims(governor), agent);
+  if (event.sessionId) removeFile(sessionLink(event.sessionId));
+  if (readSession(governor, agent.session)?.owner.pid !== agent.owner.pid) return;
+  closeSession(governor, agent.session);
+  awaitKeeper(governor, agent.session);
 }

@@ -1,12 +1,13 @@
-import { CONFIG_FILE, readHookRules } from "../../config/project.ts";
-import { errorMessage } from "../../os/errors.ts";
-import { exists } from "../../os/small-files.ts";
-import { workTreeRoot } from "../../os/work-tree.ts";
+import { CONFIG_FILE, readHookRules } from "../../../config/project.ts";
+import { errorMessage } from "../../../os/errors.ts";
+import { exists } from "../../../os/small-files.ts";
+import { workTreeRoot } from "../../../os/work-tree.ts";
 import type { Rules } from "./weigh.ts";
 
 export interface ProjectRules extends Pick<Rules, "heavy" | "light"> {
   root: string;
   stopChecks: boolean;
+  trace: boolean;
   /** Why the file could not be used. */
   fault?: string;
 }
@@ -19,14 +20,15 @@ function wordsOf(line: string): string[] {
 export function readProjectRules(cwd: string): ProjectRules {
   const root = workTreeRoot(cwd) ?? cwd;
   try {
-    const { heavy, light, stopChecks } = readHookRules(root);
-    return { root, heavy: heavy.map(wordsOf), light: light.map(wordsOf), stopChecks };
+    const { heavy, light, ...switches } = readHookRules(root);
+    return { root, heavy: heavy.map(wordsOf), light: light.map(wordsOf), ...switches };
   } catch (error) {
     return {
       root,
       heavy: [],
       light: [],
       stopChecks: false,
+      trace: false,
       fault: `${root}/${CONFIG_FILE} was ignored: ${errorMessage(error)}`,
     };
   }

@@ -1,5 +1,5 @@
-import { behindLauncher, firstOperand, programName } from "../../os/shell/launchers.ts";
-import { PACKAGE_MANAGERS, TOOLS, type Tool } from "./programs.ts";
+import { behindLauncher, codeOf, firstOperand, programName } from "../../../os/shell/launchers.ts";
+import { CHORES, PACKAGE_MANAGERS, TOOLS, type Tool } from "./programs.ts";
 
 /** A project's additions. Each entry is the first words of a command. */
 export interface Rules {
@@ -7,6 +7,10 @@ export interface Rules {
   light: readonly (readonly string[])[];
   /** Its package scripts go through a tool with a daemon. */
   scriptsUseDaemon: boolean;
+  /** A shim is asking. It also sees a package's program that was called by its path, as an argument of `node`. */
+  byShim?: boolean;
+  /** Installs and linters count too. */
+  withChores?: boolean;
 }
 
 export type Weight = "light" | "heavy" | "heavy-with-daemon";
@@ -35,11 +39,13 @@ function taskWords(task: string): string {
 }
 
 /** `test:debug` waits for a debugger, while Gradle's `testDebug` names a variant. */
-function isHeavyTask(task: string): boolean {
-  return HEAVY_TASK.test(taskWords(task)) && !OTHER_TASK.test(taskWords(task)) && !/\bdebug\b/.test(task);
+function isHeavyTask(task: string, { withChores }: Rules): boolean {
+  const words = taskWords(task);
+  const isNamed = HEAVY_TASK.test(words) || (withChores === true && /\blint\b/.test(words));
+  return isNamed && !OTHER_TASK.test(words) && !/\bdebug\b/.test(task);
 }
 
-function hasHeavyTask(program: string, { tasks, valued }: Tool, args: readonly string[]): boolean {
+function hasHeavyTask(program: string, { tasks, valued }: Tool, args: readonly string[], rules: Rules): boolean {
   const operands = operandsOf(args, valued);
   const hasVerb = ["turbo", "nx", "lerna"].includes(program) && /^run(-many)?$/.test(operands[0] ?? "");
   const names = operands.slice(hasVerb ? 1 : 0);
@@ -47,14 +53,14 @@ function hasHeavyTask(program: string, { tasks, valued }: Tool, args: readonly s
   const all = [...names, ...targets];
   if (all.length === 0) return tasks === "default";
   if (all.some((task) => ENDLESS_TASK.test(taskWords(task)))) return false;
-  return all.some((task) => isHeavyTask(task) || (program.startsWith("mvn") && task === "install"));
+  return all.some((task) => isHeavyTask(task, rules) || (program.startsWith("mvn") && task === "install"));
 }
 
-function weighTool(program: string, tool: Tool, args: readonly string[]): Weight {
+function weighTool(program: string, tool: Tool, args: readonly string[], rules: Rules): Weight {
   if (args.some((word) => tool.light?.test(word))) return "light";
   const leads = [args, operandsOf(args, tool.valued)].map((words) => `${words.join(" ")} `);
   if (tool.only && !leads.some((lead) => tool.only?.test(lead))) return "light";
-  if (tool.tasks && !hasHeavyTask(program, tool, args)) return "light";
+  if (tool.tasks && !hasHeavyTask(program, tool, args, rules)) return "light";
   return tool.daemon ? "heavy-with-daemon" : "heavy";
 }
 
@@ -69,10 +75,11 @@ function weighPackageManager(manager: string, args: readonly string[], rules: Ru
   if (!isExplicit && (verb === "ci" || (manager === "npm" && verb !== "test" && verb !== "t"))) return "light";
   const [script = "", ...passed] = isExplicit ? fromOperand(rest, valued) : [verb === "t" ? "test" : verb, ...rest];
   // All but npm also run a package's program by its name.
-  if (manager !== "npm" && Object.hasOwn(TOOLS, script)) return weigh([script, ...passed], rules);
+  const isProgram = Object.hasOwn(TOOLS, script) || (rules.withChores && Object.hasOwn(CHORES, script));
+  if (manager !== "npm" && isProgram) return weigh([script, ...passed], rules);
   const isFile = /\/|\.[cm]?[jt]sx?$/.test(script);
   const passesWatch = passed.includes("-w") && (manager !== "npm" || passed.includes("--"));
-  if (isFile || passesWatch || !isHeavyTask(script)) return "light";
+  if (isFile || passesWatch || !isHeavyTask(script, rules)) return "light";
   return rules.scriptsUseDaemon ? "heavy-with-daemon" : "heavy";
 }
 
@@ -91,8 +98,22 @@ export function weigh(words: readonly string[], rules: Rules): Weight {
   return rules.heavy.some((rule) => startsWith(words, rule)) ? "heavy" : "light";
 }
 
+/** `node node_modules/jest/bin/jest.js --ci` as `jest --ci`. */
+export function packagedCommand(nodeArgs: readonly string[]): string[] | undefined {
+  const [script = "", ...args] = nodeArgs.slice((codeOf(["node", ...nodeArgs]).script ?? Infinity) - 1);
+  if (!/(^|\/)node_modules\/|\/bin\//.test(script) || nodeArgs.includes("--test")) return undefined;
+  const named = script.replace(/\/(test\/)?cli\.js$/, "").replace(/(-cli)?\.[cm]?js$/, "");
+  return [named.slice(named.lastIndexOf("/") + 1).replace(/^@/, ""), ...args];
+}
+
 function weighBuiltIn(program: string, args: readonly string[], rules: Rules): Weight {
-  if (Object.hasOwn(TOOLS, program)) return weighTool(program, TOOLS[program] as Tool, args);
+  if (rules.withChores && Object.hasOwn(CHORES, program)) {
+    const weight = weighTool(program, CHORES[program] as Tool, args, rules);
+    if (weight !== "light") return weight;
+  }
+  const packaged = rules.byShim && program === "node" ? packagedCommand(args) : undefined;
+  if (packaged) return weigh(packaged, rules);
+  if (Object.hasOwn(TOOLS, program)) return weighTool(program, TOOLS[program] as Tool, args, rules);
   if (PACKAGE_MANAGERS.includes(program)) return weighPackageManager(program, args, rules);
   if (/^python[\d.]*$/.test(program)) {
     const module = fromOperand(args, /^-[WX]$/);

@@ -71,7 +71,7 @@ export const TOOLS: Record<string, Tool> = {
   pyright: { light: /^-w$/ },
   make: MAKE,
   gmake: MAKE,
-  ninja: MAKE,
+  ninja: { tasks: "default", light: /^-[nt]$/, valued: /^-[Cfdw]$/ },
   just: { tasks: "named", light: /^(-[nls]|--(list|show))$/, valued: /^-[fd]$/ },
   cmake: { only: /^--build / },
   ctest: { light: /^-N$/ },
@@ -91,5 +91,43 @@ export const TOOLS: Record<string, Tool> = {
   rspec: { light: /^(-v|--init)$/ },
   phpunit: {},
 };
+
+const PIP: Tool = { only: /^(install|wheel) / };
+const LINTER: Tool = { light: /^(-[vV]|--(init|stdin|lsp|print-config)|-)$/ };
+
+/** Installs and linters, which only a shim queues. */
+export const CHORES: Record<string, Tool> = {
+  npm: {
+    only: /^(install|i|ci|add|update|up|rebuild|dedupe|clean-install|install-test|it) /,
+    valued: /^(-[wC]|--prefix)$/,
+  },
+  pnpm: { only: /^(install|i|add|update|up|rebuild|dedupe) /, valued: /^(-[CF]|--(filter|dir))$/ },
+  yarn: { only: /^((install|add|up|upgrade|dedupe) | $)/, light: /^-v$/, valued: /^--cwd$/ },
+  bun: { only: /^(install|i|ci|add|update) / },
+  pip: PIP,
+  pip3: PIP,
+  uv: { only: /^(sync|add|lock|pip (install|sync)) / },
+  poetry: { only: /^(install|sync|add|update|lock) / },
+  pipenv: { only: /^(install|sync|update|lock) / },
+  pdm: { only: /^(install|sync|add|update|lock) / },
+  bundle: { only: /^((install|update) | $)/, light: /^-v$/ },
+  composer: { only: /^(install|update|require) / },
+  cargo: { only: /^install /, light: /^--list$/, daemon: true },
+  go: { only: /^(get|mod download) / },
+  deno: { only: /^(lint|install) / },
+  next: { only: /^lint / },
+  biome: { only: /^(check|lint|ci) / },
+  ruff: { ...LINTER, only: /^check / },
+  eslint: LINTER,
+  oxlint: LINTER,
+  stylelint: LINTER,
+  pylint: {},
+  flake8: {},
+  rubocop: LINTER,
+  "clang-tidy": {},
+};
+
+/** Launchers that fetch or find a package's program, which therefore passes no shim of its own. */
+export const PACKAGE_RUNNERS: readonly string[] = ["npx", "bunx", "uvx", "coverage"];
 
 export const PACKAGE_MANAGERS: readonly string[] = ["npm", "pnpm", "yarn", "bun"];

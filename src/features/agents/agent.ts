@@ -1,0 +1,98 @@
+import { defineCommand } from "../../cli/command.ts";
+import { say } from "../../cli/output.ts";
+import { BOUND_FLAGS, reportOutcome, sayEvent, wrappedJob } from "../../cli/wrapper.ts";
+import { governorSettings } from "../../config/governor.ts";
+import { allClaims, releaseClaims, sweepClaims } from "../../governor/claims/claims.ts";
+import { identify } from "../../governor/leases/owners.ts";
+import { sweepSessions } from "../../governor/sessions/leftovers.ts";
+import { closeSession, openSession, sessionKey } from "../../governor/sessions/sessions.ts";
+import { execute } from "../../job/execute.ts";
+import type { Job } from "../../job/job.ts";
+import { usageError } from "../../os/errors.ts";
+import { inspectAll } from "../../os/platform/processes.ts";
+import { programName } from "../../os/shell/launchers.ts";
+import { inheritance, watchInterrupts } from "../../process/interrupt.ts";
+import { findProgram } from "../../process/launch.ts";
+import { makeShims, shimVariables } from "./shims/folder.ts";
+
+const LONGEST_NAME = 64;
+
+/** A CLI takes Ctrl-C to mean "stop this turn", and may suspend only itself on Ctrl-Z. Neither is drover's to act on. */
+function leaveKeyboardToCli(): void {
+  if (!inheritance().hasTerminal) return;
+  for (const name of ["SIGINT", "SIGQUIT"] as const) {
+    const listeners = process.listeners(name);
+    if (listeners.length > 0) process.on(name, () => {});
+    for (const listener of listeners) process.off(name, listener);
+  }
+  process.on("SIGCHLD", () => {
+    // The shell takes the terminal back only once drover, which it waits for, has stopped too.
+    const isSuspended = inspectAll().some(({ parent, state }) => parent === process.pid && state === "stopped");
+    if (isSuspended) process.kill(process.pid, "SIGTSTP");
+  });
+}
+
+async function runSession(job: Job, id: string, agent: string): Promise<number> {
+  const governor = governorSettings(say);
+  const marker = `DROVER_SESSION=${id}`;
+  const session = { key: sessionKey(marker), agent, owner: identify(process.pid), marker };
+  const env = {
+    ...job.env,
+    ...shimVariables(makeShims(job.cwd ?? process.cwd())),
+    DROVER_AGENT: agent,
+    DROVER_SESSION: id,
+  };
+  const signal = watchInterrupts();
+  leaveKeyboardToCli();
+  openSession(governor, session);
+  try {
+    return reportOutcome(job, await execute({ ...job, env }, { signal, onEvent: sayEvent }));
+  } finally {
+    releaseClaims(governor, allClaims(governor), { owner: session.owner });
+    closeSession(governor, session.key);
+    sweepClaims(governor, allClaims(governor));
+    sweepSessions(governor);
+  }
+}
+
+export default defineCommand({
+  summary: "Run an agent CLI whose heavy commands take turns, and end all that it leaves behind",
+  example: "drover agent -- claude\ndrover agent --name fix-login --replica -- codex",
+  flags: {
+    name: { kind: "text", hint: "NAME", description: "Its name in the queue, and its replica's (default: a new one)" },
+    replica: { kind: "switch", description: "Run it in a new replica, which is kept when it ends" },
+    ...BOUND_FLAGS,
+  },
+  wraps: "required",
+  async run({ flags, command }) {
+    if (flags.name !== undefined && (flags.name.trim() === "" || flags.name.length > LONGEST_NAME)) {
+      throw usageError(`--name needs 1 to ${LONGEST_NAME} characters`);
+    }
+    const id = crypto.randomUUID();
+    const name =
+      flags.name ??
+      `${
+        programName(command[0] ?? "")
+          .replace(/\W+/g, "")
+          .slice(0, 20) || "agent"
+      }-${id.slice(0, 6)}`;
+    const job = wrappedJob(command, 0, flags);
+    const program = findProgram({ argv: command });
+    if (!flags.replica || typeof program === "string") return runSession(job, id, name);
+
+    const { inRepository } = await import("../replica/repository.ts");
+    const { fork, replicaEnvironment } = await import("../../replicas/fork.ts");
+    return inRepository(async (repo) => {
+      const replica = await fork(repo, { name });
+      say(`${name} works in ${replica.path}`);
+      // A relative program is the caller's, and may be an ignored file that the replica lacks.
+      const argv = /^[^/]+\//.test(command[0] ?? "")
+        ? [`${process.cwd()}/${command[0]}`, ...command.slice(1)]
+        : command;
+      const env = { ...replicaEnvironment(replica), PWD: replica.path };
+      const exitCode = await runSession({ ...job, argv, cwd: replica.path, env }, id, name);
+      say(`its replica is kept: drover replica join ${name}, or drover replica drop ${name}`);
+      return exitCode;
+    }, watchInterrupts());
+  },
+});

@@ -1,0 +1,81 @@
+import { appendFileSync } from "node:fs";
+import { say } from "../../../cli/output.ts";
+import { sessionName } from "../../../config/agent.ts";
+import { governorSettings } from "../../../config/governor.ts";
+import { variable } from "../../../config/variables.ts";
+import { allClaims, sweepClaims } from "../../../governor/claims/claims.ts";
+import type { Governor } from "../../../governor/governor.ts";
+import { sweepLocks } from "../../../governor/queue/release.ts";
+import { sweepSessions } from "../../../governor/sessions/leftovers.ts";
+import { leaveKeeper, liveSession, openSession } from "../../../governor/sessions/sessions.ts";
+import { readStatus } from "../../../governor/status.ts";
+import { errorMessage } from "../../../os/errors.ts";
+import { shellQuote } from "../../../os/shell/quote.ts";
+import { linkLatest, linkSession, makeShims } from "../shims/folder.ts";
+import { hasShims } from "../shims/places.ts";
+import type { Answer } from "./answers.ts";
+import type { HookEvent } from "./events.ts";
+import { callingCli, sessionOf } from "./session.ts";
+
+const MOST_NAMED = 8;
+const LONGEST_NAME = 100;
+
+/** Labels and slugs are other agents' text, so each is cut short and quoted. */
+function listOf(names: readonly string[]): string {
+  const shown = names.slice(0, MOST_NAMED).map((name) => JSON.stringify(name.slice(0, LONGEST_NAME)));
+  const more = names.length > MOST_NAMED ? ` and ${names.length - MOST_NAMED} more` : "";
+  return shown.join(", ") + more || "nothing";
+}
+
+/** Gives the session's commands the shims, where the CLI has a way. opencode's plugin does that itself. */
+function placeShims(event: HookEvent): void {
+  const cli = callingCli(event);
+  const envFile = cli === "claude" && variable("CLAUDE_ENV_FILE");
+  if (!event.sessionId || !(envFile || cli === "codex")) return;
+  const folder = makeShims(event.cwd);
+  const quoted = shellQuote(folder);
+  if (envFile) appendFileSync(envFile, `\nexport DROVER_SHIMS=${quoted} PATH=${quoted}:"$PATH"\n`);
+  else linkLatest(folder);
+  linkSession(event.sessionId, folder);
+}
+
+function recordSession(governor: Governor, event: HookEvent): void {
+  const cli = callingCli(event);
+  // Without this variable the hook's parent is no sure guide: it may be only the shell that runs the hook.
+  if (cli === "claude" && !variable("CLAUDE_PID")) return;
+  const { owner, session: key, marker } = sessionOf(event);
+  // The event comes again after each compaction.
+  if (Bun.deepEquals(liveSession(governor, key)?.owner, owner)) return;
+  const agent = variable("DROVER_AGENT") ?? sessionName(cli, event.sessionId ?? String(owner.pid));
+  leaveKeeper(governor, key, openSession(governor, { key, agent, owner, marker }));
+}
+
+function howTurnsAreTaken(event: HookEvent): { how: string; warning?: string } {
+  const cli = callingCli(event);
+  if (cli === "opencode" || hasShims(event.sessionId))
+    return { how: "wait for a turn here by themselves, so run them as usual" };
+  if (cli === "claude") return { how: "take turns here through `drover gate -- CMD`" };
+  const warning = `drover: heavy commands take no turn in this session; start it with \`drover agent -- ${cli}\``;
+  return { how: `take no turn in this session, as they would under \`drover agent -- ${cli}\``, warning };
+}
+
+export function startSession(event: HookEvent): Answer {
+  try {
+    placeShims(event);
+  } catch (error) {
+    say(`this session has no shims: ${errorMessage(error)}`);
+  }
+  const governor = governorSettings(say);
+  recordSession(governor, event);
+  sweepLocks(governor);
+  sweepClaims(governor, allClaims(governor));
+  sweepSessions(governor);
+  const { running, waiting, claims } = readStatus(governor);
+  const labels = listOf(running.map(({ label }) => label));
+  const regions = listOf(claims.map(({ region, slug, pid }) => `${region} by ${slug || `pid ${pid}`}`));
+  const { how, warning } = howTurnsAreTaken(event);
+  const context =
+    `Builds, tests and type checks ${how}. Running: ${labels}; ${waiting.length} waiting.\n` +
+    `Claimed (\`drover claim-take REGION\`): ${regions}.`;
+  return { kind: "brief", context, warning };
+}

@@ -1,0 +1,54 @@
+import { plain, print, say, write } from "../../../cli/output.ts";
+import { governorSettings } from "../../../config/governor.ts";
+import type { AgentCli } from "../../../governor/sessions/claimant.ts";
+import { makeFolders } from "../../../os/small-files.ts";
+import { linkLatest, makeShims } from "../shims/folder.ts";
+import { INSTALLATIONS, type InstallTerms, ownProgram, TITLES } from "./clis.ts";
+import { type PlannedChange, planChange } from "./settings-file.ts";
+
+type Terms = Omit<InstallTerms, "queueFolder"> & { dryRun: boolean };
+
+/** Every file is read before any is written, so that a fault in one leaves them all as they were. */
+function plan(clis: readonly AgentCli[], terms: Terms, action: "add" | "remove") {
+  const queueFolder = governorSettings(say).folder;
+  return [...new Set(clis)].map((cli) => {
+    const installation = INSTALLATIONS[cli]({ ...terms, queueFolder });
+    return { cli, queueFolder, ...installation, changes: installation.files.map((file) => planChange(file, action)) };
+  });
+}
+
+function show(changes: readonly PlannedChange[]): void {
+  for (const { path, text } of changes) {
+    if (changes.length > 1) say(`${path} would be:`);
+    write(text);
+  }
+}
+
+export function installHooks(clis: readonly AgentCli[], terms: Terms): void {
+  const planned = plan(clis, terms, "add");
+  if (terms.dryRun) show(planned.flatMap(({ changes }) => changes));
+  for (const { cli, changes, opensSandbox, queueFolder, steps } of planned) {
+    if (!terms.dryRun) {
+      // Codex has the shims from its settings, even before its hook is trusted.
+      if (cli === "codex") linkLatest(makeShims(process.cwd()));
+      for (const [index, { path, isNeeded, apply }] of changes.entries()) {
+        const what = index === 0 ? "hook" : "setting for the shims";
+        if (isNeeded) apply();
+        print(plain(isNeeded ? `Added the ${what} to ${path}` : `The ${what} is already in ${path}`));
+      }
+      if (opensSandbox) makeFolders(queueFolder);
+    }
+    if (opensSandbox) say(`${TITLES[cli]}'s sandbox may write to the queue's folder, ${queueFolder}`);
+    for (const step of steps) say(step);
+  }
+  if (ownProgram() !== "drover") say(`drover is not on the PATH, so the hook calls ${ownProgram()}`);
+}
+
+export function uninstallHooks(clis: readonly AgentCli[], terms: Terms): void {
+  const changes = plan(clis, terms, "remove").flatMap((planned) => planned.changes);
+  if (terms.dryRun) show(changes);
+  for (const { path, isNeeded, apply } of terms.dryRun ? [] : changes) {
+    if (isNeeded) apply();
+    print(plain(isNeeded ? `Removed the hook from ${path}` : `There is no hook in ${path}`));
+  }
+}

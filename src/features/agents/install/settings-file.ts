@@ -1,0 +1,93 @@
+import { isUtf8 } from "node:buffer";
+import { accessSync, constants, lstatSync, mkdirSync, realpathSync, rmSync, statSync } from "node:fs";
+import { dirname } from "node:path";
+import { stateFolder } from "../../../config/variables.ts";
+import { errorMessage, usageError } from "../../../os/errors.ts";
+import { makePrivateFolder, readInput, writeAtomic } from "../../../os/files.ts";
+import { readStored } from "../../../os/stored.ts";
+import { MB } from "../../../os/units.ts";
+
+const LARGEST_SETTINGS = 4 * MB;
+const RECEIPT_VERSION = 1;
+const BYTE_ORDER_MARK = "\ufeff";
+
+/** What `install` did to a file that `uninstall` could not tell from the file. */
+export interface Receipt {
+  /** The file did not exist. */
+  created: boolean;
+  /** Folders that it added to a sandbox's list. One that was there already is the user's. */
+  folders: string[];
+  /** Objects and lists that were there and empty, as dotted paths. */
+  empty: string[];
+}
+
+/** One file of an agent CLI's settings. Both changes may add to the receipt. */
+export interface SettingsFile {
+  path: string;
+  /** The text of a file that says nothing. */
+  blank: string;
+  add(text: string, receipt: Receipt): string;
+  remove(text: string, receipt: Receipt): string;
+  /** Whether it is deleted when nothing is left in it. By default, if `install` made it. */
+  deleted?: "always" | "never";
+}
+
+/** A change that has been worked out, and not yet made. */
+export interface PlannedChange {
+  path: string;
+  text: string;
+  isNeeded: boolean;
+  apply(): void;
+}
+
+/** Hands a settings file's text to `use`. What is wrong with it becomes an error that names the file. */
+export function withSettings<T>(path: string, blank: string, use: (text: string, mark: string) => T): T {
+  const isThere = lstatSync(path, { throwIfNoEntry: false });
+  const bytes = isThere ? readInput(path, "the settings file", LARGEST_SETTINGS) : Buffer.alloc(0);
+  const text = new TextDecoder().decode(bytes);
+  try {
+    if (!isUtf8(bytes)) throw usageError("it is not UTF-8 text");
+    return use(
+      text.trim() === "" ? blank : text,
+      bytes.toString("utf8", 0, 3) === BYTE_ORDER_MARK ? BYTE_ORDER_MARK : "",
+    );
+  } catch (error) {
+    const cause = error instanceof RangeError ? "it is nested too deeply" : errorMessage(error);
+    throw usageError(`cannot use ${path}: ${cause}`, "nothing was changed; fix the file and try again");
+  }
+}
+
+/** Keeps the file's mode, and writes through a link, as dotfile managers need. */
+function save(path: string, text: string): void {
+  const existing = statSync(path, { throwIfNoEntry: false });
+  if (existing) accessSync(path, constants.W_OK);
+  else mkdirSync(dirname(path), { recursive: true });
+  writeAtomic(existing ? realpathSync(path) : path, text, { mode: (existing?.mode ?? 0o644) & 0o777, durable: true });
+}
+
+function readReceipt(path: string, created: boolean): Receipt {
+  const shape = { created: "boolean", folders: ["string"], empty: ["string"] } as const;
+  const stored = readStored<Receipt>(path, RECEIPT_VERSION, shape);
+  return created || typeof stored === "string" ? { created, folders: [], empty: [] } : stored;
+}
+
+export function planChange(file: SettingsFile, action: "add" | "remove"): PlannedChange {
+  const { path, blank, deleted } = file;
+  const receiptPath = `${stateFolder()}/installs/${Bun.hash(path).toString(36)}.json`;
+  const receipt = readReceipt(receiptPath, !lstatSync(path, { throwIfNoEntry: false }));
+  const [before, text, mark] = withSettings(
+    path,
+    blank,
+    (text, mark) => [text, file[action](text, receipt), mark] as const,
+  );
+  const apply = (): void => {
+    if (action === "add") {
+      makePrivateFolder(dirname(receiptPath));
+      writeAtomic(receiptPath, JSON.stringify({ schemaVersion: RECEIPT_VERSION, path, ...receipt }));
+    }
+    if (text === blank && (deleted ? deleted === "always" : receipt.created)) rmSync(path);
+    else save(path, mark + text);
+    if (action === "remove") rmSync(receiptPath, { force: true });
+  };
+  return { path, text, isNeeded: text !== before, apply };
+}

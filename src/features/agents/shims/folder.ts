@@ -1,0 +1,160 @@
+import {
+  lstatSync,
+  mkdirSync,
+  mkdtempSync,
+  readlinkSync,
+  renameSync,
+  rmSync,
+  symlinkSync,
+  utimesSync,
+  writeFileSync,
+} from "node:fs";
+import { readProjectConfig } from "../../../config/project.ts";
+import { variable } from "../../../config/variables.ts";
+import { errorCode, failure, unlessMissing } from "../../../os/errors.ts";
+import { writeAtomic } from "../../../os/files.ts";
+import { listNames } from "../../../os/platform/listing.ts";
+import { programName } from "../../../os/shell/launchers.ts";
+import { shellQuote } from "../../../os/shell/quote.ts";
+import { exists, readRecord } from "../../../os/small-files.ts";
+import { CHORES, PACKAGE_MANAGERS, PACKAGE_RUNNERS, TOOLS } from "../heavy/programs.ts";
+import { readProjectRules } from "../heavy/project-rules.ts";
+import { pathWithoutShims, SHELL_LEVEL, SHIMS_MARKER, sessionLink, shimsHome, startupFiles } from "./places.ts";
+import shim from "./shim.sh" with { type: "text" };
+import shimsFirst from "./shims-first.sh" with { type: "text" };
+
+const PYTHONS = ["python", "python3", ...Array.from({ length: 10 }, (_, index) => `python3.${index + 8}`)];
+const BUILT_IN = [...Object.keys(TOOLS), ...Object.keys(CHORES), ...PACKAGE_MANAGERS, ...PACKAGE_RUNNERS];
+/** A shim in front of these would stand in front of every script, or of drover itself. */
+const NEVER_SHIMMED = /^((ba|da|k|z|fi)?sh|env|drover)$/;
+const UNUSED_MS = 30 * 24 * 3600_000;
+
+/** A shell pattern for the arguments with which a tool may be heavy by the built-in list. */
+function mayBeHeavy(tool: string): string {
+  if (tool === "node") return `*" --test "* | *node_modules/* | */bin/*`;
+  if (PYTHONS.includes(tool)) return `*" -m "*`;
+  return BUILT_IN.includes(tool) ? "*" : `""`;
+}
+
+/** dash starts in half the time of bash, but drops variables with names such as `npm_config_@scope:registry`. */
+function interpreter(): string {
+  const hasOddName = Object.keys(process.env).some((name) => !/^[a-z_]\w*$/i.test(name));
+  return hasOddName && exists("/bin/bash") ? "/bin/bash -p" : "/bin/sh";
+}
+
+function shimFor(tool: string): string {
+  const head = `#!${interpreter()}\ndrover_tool=${shellQuote(tool)} drover_program=${shellQuote(process.execPath)}\n`;
+  return head + shim.replace("MAY_BE_HEAVY", mayBeHeavy(tool));
+}
+
+function projectTools(cwd: string): string[] {
+  const { root, heavy } = readProjectRules(cwd);
+  let runs: (string | readonly string[])[] = [];
+  try {
+    runs = readProjectConfig(root)?.checks.map(({ run }) => run) ?? [];
+  } catch {
+    // The shims of the built-in list do not depend on the file, and they say what is wrong with it.
+  }
+  return [...heavy, ...runs].map((words) => programName([words].flat().join(" ").trim().split(/\s/)[0] ?? ""));
+}
+
+/** What bash, zsh and Claude Code read before a command. Each first reads the user's own file of that kind. */
+function startupTexts(): Record<string, string> {
+  const { bash, zsh, anyShell } = startupFiles();
+  const last = `. ${shellQuote(anyShell)}\n`;
+  const zshFile = (name: string): [string, string] => [
+    `${zsh}/${name}`,
+    `ZDOTDIR=\${DROVER_ZDOTDIR:-$HOME}\n[ ! -r "$ZDOTDIR/${name}" ] || . "$ZDOTDIR/${name}"\n` +
+      `export DROVER_ZDOTDIR=$ZDOTDIR ZDOTDIR=${shellQuote(zsh)}\n${last}`,
+  ];
+  return {
+    [anyShell]: `drover_shims_home=${shellQuote(shimsHome())}\n${shimsFirst}`,
+    [bash]: `[ ! -r "\${DROVER_BASH_ENV-}" ] || . "$DROVER_BASH_ENV"\n${last}`,
+    ...Object.fromEntries([".zshenv", ".zprofile", ".zshrc", ".zlogin"].map(zshFile)),
+  };
+}
+
+function removeUnused(): void {
+  const latest = unlessMissing(() => readlinkSync(`${shimsHome()}/latest`));
+  for (const folder of [`${shimsHome()}/sets`, `${shimsHome()}/sessions`]) {
+    for (const path of listNames(folder).map((name) => `${folder}/${name}`)) {
+      const usedAt = lstatSync(path, { throwIfNoEntry: false })?.mtimeMs ?? Date.now();
+      if (path !== latest && Date.now() - usedAt > UNUSED_MS) rmSync(path, { recursive: true, force: true });
+    }
+  }
+}
+
+function writeSet(folder: string, shims: readonly (readonly [tool: string, text: string])[]): void {
+  const staging = mkdtempSync(`${folder}.`);
+  try {
+    writeFileSync(`${staging}/${SHIMS_MARKER}`, "");
+    for (const [tool, text] of shims) writeFileSync(`${staging}/${tool}`, text, { mode: 0o755 });
+    renameSync(staging, folder);
+  } catch (error) {
+    rmSync(staging, { recursive: true, force: true });
+    // Another session may have made the same set meanwhile.
+    if (!exists(folder)) throw error;
+  }
+}
+
+/**
+ * The folder of shims for the tools on this PATH and the project around `cwd`. It is named for its content, so
+ * sessions with other tools, or another drover, never change each other's.
+ */
+export function makeShims(cwd: string): string {
+  const PATH = pathWithoutShims();
+  const tools = [...new Set([...BUILT_IN, ...PYTHONS, ...projectTools(cwd)])]
+    .filter((tool) => /^\w[\w.+-]*$/.test(tool) && !NEVER_SHIMMED.test(tool) && Bun.which(tool, { PATH }))
+    .sort();
+  const shims = tools.map((tool) => [tool, shimFor(tool)] as const);
+  const folder = `${shimsHome()}/sets/${Bun.hash(JSON.stringify(shims)).toString(36)}`;
+  if (folder.includes(":"))
+    throw failure(`${folder} cannot be on a PATH`, "point XDG_DATA_HOME at a folder with no colon");
+  try {
+    for (const path of ["sets", "sessions", "zsh"]) mkdirSync(`${shimsHome()}/${path}`, { recursive: true });
+    for (const [path, text] of Object.entries(startupTexts())) if (readRecord(path) !== text) writeAtomic(path, text);
+    if (exists(folder)) utimesSync(folder, new Date(), new Date());
+    else writeSet(folder, shims);
+    removeUnused();
+  } catch (error) {
+    // A sandbox may use the shims that are there.
+    if (exists(folder)) return folder;
+    throw failure(
+      `cannot write the shims to ${shimsHome()} (${errorCode(error)})`,
+      "do this outside the sandbox, or point XDG_DATA_HOME somewhere else",
+    );
+  }
+  return folder;
+}
+
+function link(path: string, folder: string): void {
+  const staging = `${path}.${process.pid}`;
+  rmSync(staging, { force: true });
+  symlinkSync(folder, staging);
+  renameSync(staging, path);
+}
+
+/** Notes that this session's commands have the shims. */
+export function linkSession(sessionId: string, folder: string): void {
+  link(sessionLink(sessionId), folder);
+}
+
+/** For Codex's sessions whose hook did not run. */
+export function linkLatest(folder: string): void {
+  link(`${shimsHome()}/latest`, folder);
+}
+
+/** The variables that give a program, and every shell that it starts, the shims in `folder`. */
+export function shimVariables(folder: string): Record<string, string | null> {
+  const { bash, zsh, anyShell } = startupFiles();
+  const inPlaceOf = (name: string, ours: string): Record<string, string | null> =>
+    variable(name) === ours ? {} : { [name]: ours, [`DROVER_${name}`]: variable(name) ?? null };
+  return {
+    DROVER_SHIMS: folder,
+    PATH: `${folder}:${pathWithoutShims()}`,
+    SHLVL: Number(variable("SHLVL")) > 0 ? (variable("SHLVL") as string) : SHELL_LEVEL,
+    CLAUDE_ENV_FILE: variable("CLAUDE_ENV_FILE") ?? anyShell,
+    ...inPlaceOf("BASH_ENV", bash),
+    ...(variable("SHELL")?.endsWith("zsh") ? inPlaceOf("ZDOTDIR", zsh) : {}),
+  };
+}

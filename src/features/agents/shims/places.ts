@@ -1,0 +1,40 @@
+import { folderVariable, homeFolder, variable } from "../../../config/variables.ts";
+import { exists } from "../../../os/small-files.ts";
+
+/** A file by which a folder of shims is known, however the PATH spells it. shim.sh names it too. */
+export const SHIMS_MARKER = ".drover-shims";
+
+/** In a sandbox that forbids socket calls, a bash at level 0 believes that sshd started it, and skips BASH_ENV. */
+export const SHELL_LEVEL = "1";
+
+/** Apart from the queue, the state and the cache, which a sandbox may be allowed to write: shims also run outside it. */
+export function shimsHome(): string {
+  return `${folderVariable("XDG_DATA_HOME") ?? `${homeFolder()}/.local/share`}/drover/shims`;
+}
+
+/** What BASH_ENV and ZDOTDIR point at, and the file that both end with. */
+export function startupFiles(): { bash: string; zsh: string; anyShell: string } {
+  return { bash: `${shimsHome()}/bash-env.sh`, zsh: `${shimsHome()}/zsh`, anyShell: `${shimsHome()}/shims-first.sh` };
+}
+
+export function sessionLink(sessionId: string): string {
+  return `${shimsHome()}/sessions/${sessionId.replace(/[^\w-]/g, "_").slice(0, 100)}`;
+}
+
+export function pathWithoutShims(): string {
+  const folders = (variable("PATH") ?? "").split(":");
+  return folders.filter((folder) => !exists(`${folder}/${SHIMS_MARKER}`)).join(":");
+}
+
+/** Whether the commands of an agent's session pass the shims, by its hook's own PATH or by what the hook did. */
+export function hasShims(sessionId: string | undefined): boolean {
+  return (sessionId !== undefined && exists(sessionLink(sessionId))) || pathWithoutShims() !== (variable("PATH") ?? "");
+}
+
+/** Takes the shims away from a command that has its turn, so that nothing in it pays for them. */
+export function variablesWithoutShims(): Record<string, string | null> {
+  const { bash, zsh } = startupFiles();
+  const restored = (name: string, ours: string): Record<string, string | null> =>
+    variable(name) === ours ? { [name]: variable(`DROVER_${name}`) ?? null } : {};
+  return { PATH: pathWithoutShims(), DROVER_SHIMS: "", ...restored("BASH_ENV", bash), ...restored("ZDOTDIR", zsh) };
+}

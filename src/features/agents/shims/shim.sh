@@ -1,0 +1,55 @@
+# drover's stand-in for a tool. A heavy call waits for its turn; any other goes straight to the real program.
+# It starts no process of its own until it has to ask drover, and its variables are named so as to hit none of yours.
+
+drover_rest=$PATH:
+while :; do
+  [ -n "$drover_rest" ] || { echo "$drover_tool: command not found" >&2; exit 127; }
+  drover_folder=${drover_rest%%:*} drover_rest=${drover_rest#*:}
+  drover_real=${drover_folder:-.}/$drover_tool
+  [ -x "$drover_real" ] && [ ! -e "$drover_folder/.drover-shims" ] && [ -f "$drover_real" ] &&
+    ! [ "$drover_real" -ef "$0" ] && break
+done
+
+# A version manager that looks for the system's tool finds this shim again. It then gets a PATH without shims.
+drover_words=$*
+[ ${#drover_words} -lt 1000 ] || drover_words=${#drover_words}
+if [ "$DROVER_SHIM_CALL" = "$drover_real $drover_words" ] || [ ${#DROVER_SHIM_DEPTH} -gt 15 ]; then
+  drover_rest=$PATH: PATH=
+  while [ -n "$drover_rest" ]; do
+    drover_folder=${drover_rest%%:*} drover_rest=${drover_rest#*:}
+    [ -e "$drover_folder/.drover-shims" ] || PATH=$PATH:$drover_folder
+  done
+  export PATH="${PATH#:}" DROVER_SHIMS=
+  exec "$drover_real" "$@"
+fi
+drover_caller=$DROVER_SHIM_CALL
+export DROVER_SHIM_CALL="$drover_real $drover_words" DROVER_SHIM_DEPTH="+$DROVER_SHIM_DEPTH"
+
+[ "$GOVERN_IN_GATE" = 1 ] && exec "$drover_real" "$@"
+# The interpreter of a tool that has just passed its own shim.
+case $drover_caller in "$1 "*) exec "$drover_real" "$@" ;; esac
+
+drover_may_be_in_project_file() {
+  drover_folder=$PWD
+  until [ -f "$drover_folder/drover.toml" ]; do
+    [ -n "$drover_folder" ] && [ ! -e "$drover_folder/.git" ] || return 1
+    drover_folder=${drover_folder%/*}
+  done
+  while read -r drover_line || [ -n "$drover_line" ]; do
+    case $drover_line in *"$drover_tool"[\"\']* | *"$1"*) return 0 ;; esac
+  done <"$drover_folder/drover.toml"
+  return 1
+}
+
+case " $* " in
+  MAY_BE_HEAVY) ;;
+  *) drover_may_be_in_project_file "$1" || exec "$drover_real" "$@" ;;
+esac
+
+if [ -x "$drover_program" ]; then
+  "$drover_program" --weigh-shimmed "$drover_tool" "$@"
+  [ $? = 10 ] && exec "$drover_program" --run-shimmed "$drover_tool" "$@"
+else
+  echo "drover: $drover_program is gone, so $drover_tool takes no turn; start a new session" >&2
+fi
+exec "$drover_real" "$@"

@@ -1,0 +1,57 @@
+import { type Check, readProjectConfig } from "../../../config/project.ts";
+import { variable } from "../../../config/variables.ts";
+import { readProjectRules, scriptsUseDaemon } from "../heavy/project-rules.ts";
+import { type Weight, weigh } from "../heavy/weigh.ts";
+
+/** What drover makes of a call that reached a shim. */
+export interface ShimmedCall {
+  weight: Weight;
+  /** The check whose `run` it is. */
+  check?: Check;
+  /** `[hook]` asks for tracing, and this is no install or linter. */
+  traced: boolean;
+  /** Why drover.toml could not be used. */
+  fault?: string;
+}
+
+/** The exit code by which shim.sh learns that a call must take a turn. With any other it runs the program itself. */
+const TAKES_A_TURN = 10;
+
+function wordsOf({ run }: Check, program: string): readonly string[] | undefined {
+  if (typeof run !== "string") return run;
+  if (/^[\w ./@+=:,-]+$/.test(run)) return run.trim().split(/ +/);
+  // The parser is slow to load, and only a line that starts with the program can be this call.
+  if (!run.trimStart().startsWith(program)) return undefined;
+  return (require("../../../os/shell/words.ts") as typeof import("../../../os/shell/words.ts")).plainWords(run);
+}
+
+function checkTyped(words: readonly string[], checks: readonly Check[]): Check | undefined {
+  // A script that is called by its path reaches the shim of its interpreter.
+  const spellings = words[1]?.includes("/") ? [words, words.slice(1)] : [words];
+  return checks.find((check) => spellings.some((typed) => Bun.deepEquals(wordsOf(check, typed[0] ?? ""), typed)));
+}
+
+export function weighCall(words: readonly string[]): ShimmedCall {
+  const cwd = process.cwd();
+  const project = readProjectRules(cwd);
+  let { fault } = project;
+  let check: Check | undefined;
+  try {
+    if (cwd === project.root) check = checkTyped(words, readProjectConfig(cwd)?.checks ?? []);
+  } catch (error) {
+    fault ??= `its checks were ignored: ${(error as Error).message}`;
+  }
+  const rules = { ...project, scriptsUseDaemon: scriptsUseDaemon(project.root), byShim: true };
+  const weight = weigh(words, { ...rules, withChores: true });
+  const isBuiltIn = (withChores: boolean): boolean => weigh(words, { ...rules, heavy: [], withChores }) !== "light";
+  const traced = project.trace && !words.includes("install") && (isBuiltIn(false) || !isBuiltIn(true));
+  return { weight, check, traced, fault };
+}
+
+/** Answers a shim's question with an exit code. */
+export function answerShim(words: readonly string[]): number {
+  // Bun has altered an argument that is not UTF-8, so only the shim can pass it on.
+  if (variable("GOVERN_DISABLE") === "1" || words.some((word) => word.includes("\ufffd"))) return 0;
+  const { weight, check } = weighCall(words);
+  return check || weight !== "light" ? TAKES_A_TURN : 0;
+}
