@@ -1,0 +1,140 @@
+import { errorMessage, usageError } from "../../os/errors.ts";
+import { type Fields, fields, strings, text } from "../../os/json.ts";
+import { shellQuote } from "../../os/shell/quote.ts";
+import type { CheckKind, Proposal, ProposedCheck, Survey } from "./survey.ts";
+
+type Manager = "npm" | "pnpm" | "yarn" | "bun";
+
+interface Package {
+  name: string;
+  manifest: Fields;
+}
+
+/** The first of these that a package has, and that ends by itself and edits nothing. */
+const SCRIPTS: Record<CheckKind, string[]> = {
+  build: ["build"],
+  types: ["typecheck", "type-check", "check-types", "check:types", "test:types", "lint:types", "types", "tsc"],
+  lint: ["lint", "lint:check", "lint:ci"],
+  tests: ["test", "test:ci", "test:run", "test:unit"],
+};
+const LOCK_FILES: [string, Manager][] = [
+  ["pnpm-lock.yaml", "pnpm"],
+  ["pnpm-workspace.yaml", "pnpm"],
+  ["bun.lock", "bun"],
+  ["bun.lockb", "bun"],
+  ["yarn.lock", "yarn"],
+];
+const UNFIT =
+  /no test specified|--watch(All)?(?![\w-]|=false)|\b(tsc|vitest|mocha|ava)\b.* (-w|watch)\b|\bnodemon\b|--(fix|write|apply)\b/;
+const WRITES = /\b(build|compile|coverage|c8|nyc|gen(erate)?|codegen)\b|\btsc\b(?![^&;]*--noEmit)/;
+const BUILD_OUTPUT = /\b(dist|build|lib|out)\b/;
+const PLUG_AND_PLAY = [".pnp.cjs", ".pnp.loader.mjs", ".yarn/cache", ".yarn/unplugged", ".yarn/install-state.gz"];
+
+function parsed<T>(survey: Survey, path: string, parse: (text: string) => T): Fields {
+  const content = survey.read(path);
+  try {
+    return fields(parse(content));
+  } catch (error) {
+    throw usageError(
+      `cannot read ${survey.folder}/${path}: ${errorMessage(error)}`,
+      "fix it, and run drover init again",
+    );
+  }
+}
+
+function membersOf(survey: Survey, { workspaces }: Fields): Package[] {
+  const listed = survey.has("pnpm-workspace.yaml") ? parsed(survey, "pnpm-workspace.yaml", Bun.YAML.parse) : workspaces;
+  const patterns = strings(fields(listed).packages ?? listed);
+  const manifests = (pattern: string): string[] =>
+    survey.glob(`${pattern.replace(/^!?(\.\/)?|\/$/g, "")}/package.json`);
+  const excluded = new Set(patterns.filter((pattern) => pattern.startsWith("!")).flatMap(manifests));
+  const paths = new Set(patterns.filter((pattern) => !pattern.startsWith("!")).flatMap(manifests)).difference(excluded);
+  return [...paths].map((path) => {
+    const manifest = parsed(survey, path, JSON.parse);
+    return { name: text(manifest.name) ?? path, manifest };
+  });
+}
+
+/** A script's text with that of the scripts which it runs. */
+function scriptText({ scripts }: Fields, name: string): string | undefined {
+  const all = fields(scripts);
+  if (text(all[name]) === undefined) return undefined;
+  const reached = new Set([`pre${name}`, name, `post${name}`]);
+  for (const script of reached) {
+    const calls = text(all[script])?.matchAll(/\b(?:npm|pnpm|yarn|bun)(?: run(?:-script)?)?[ :]([\w:.-]+)/g) ?? [];
+    for (const [, called = ""] of calls) reached.add(called);
+  }
+  return [...reached].flatMap((script) => text(all[script]) ?? []).join(" && ");
+}
+
+function rootCommand(manager: Manager, script: string, body: string): string {
+  // `bun test` is Bun's own runner, whatever the script says.
+  if (script === "test" && (manager !== "bun" || body === "bun test")) {
+    return `${manager} test${/\breact-scripts test\b/.test(body) ? `${manager === "npm" ? " --" : ""} --watchAll=false` : ""}`;
+  }
+  return `${manager} run ${script}`;
+}
+
+function membersCommand(manager: Manager, script: string, having: readonly Package[], yarnVersion: number): string {
+  if (manager === "npm") return `npm run ${script} --workspaces --if-present`;
+  if (manager === "pnpm") return `pnpm -r run ${script}`;
+  if (manager === "bun") return `bun run --filter '*' ${script}`;
+  if (yarnVersion >= 4) return `yarn workspaces foreach --all --topological-dev run ${script}`;
+  // Earlier versions of Yarn fail on a member without the script, or need a plugin.
+  return having.map(({ name }) => `yarn workspace ${shellQuote(name)} run ${script}`).join(" && ");
+}
+
+function installCommand(survey: Survey, manager: Manager, yarnVersion: number): string {
+  if (manager === "npm")
+    return survey.has("package-lock.json") || survey.has("npm-shrinkwrap.json") ? "npm ci" : "npm install";
+  if (!LOCK_FILES.some(([name, owner]) => owner === manager && name.includes("lock") && survey.has(name)))
+    return `${manager} install`;
+  return `${manager} install ${manager === "yarn" && yarnVersion > 1 ? "--immutable" : "--frozen-lockfile"}`;
+}
+
+export function proposeJavaScript(survey: Survey): Proposal | undefined {
+  if (!survey.has("package.json")) return undefined;
+  const root = parsed(survey, "package.json", JSON.parse);
+  const [, declared, version] = /^(npm|pnpm|yarn|bun)@(\d+)/.exec(text(root.packageManager) ?? "") ?? [];
+  const manager = (declared as Manager | undefined) ?? LOCK_FILES.find(([name]) => survey.has(name))?.[1] ?? "npm";
+  const yarnVersion = Number(version ?? (survey.has(".yarnrc.yml") ? 2 : 1));
+  const members = membersOf(survey, root);
+  const entryPoints = JSON.stringify([root.main, root.exports, root.bin]);
+
+  const checkFor = (kind: CheckKind): ProposedCheck | undefined => {
+    const proposed = (run: string, body: string): ProposedCheck => ({
+      kind,
+      run,
+      writesNothing: kind !== "build" && !WRITES.test(body),
+      needsBuild: members.length > 0 || BUILD_OUTPUT.test(entryPoints + body) || /\btsc\b(?![^&;]*--noEmit)/.test(body),
+    });
+    for (const script of SCRIPTS[kind]) {
+      const body = scriptText(root, script);
+      if (body !== undefined && !UNFIT.test(body)) return proposed(rootCommand(manager, script, body), body);
+    }
+    for (const script of SCRIPTS[kind]) {
+      const having = members.filter(({ manifest }) => scriptText(manifest, script) !== undefined);
+      const body = having.map(({ manifest }) => scriptText(manifest, script)).join(" && ");
+      if (having.length > 0 && !UNFIT.test(body))
+        return proposed(membersCommand(manager, script, having, yarnVersion), body);
+    }
+    const hasTypeScript = "typescript" in { ...fields(root.dependencies), ...fields(root.devDependencies) };
+    const isOneProject =
+      survey.has("tsconfig.json") && members.length === 0 && !survey.read("tsconfig.json").includes('"references"');
+    if (kind === "types" && hasTypeScript && isOneProject && !/\btsc\b/.test(JSON.stringify(root.scripts ?? ""))) {
+      return proposed(`${{ npm: "npx", pnpm: "pnpm exec", yarn: "yarn", bun: "bunx" }[manager]} tsc --noEmit`, "");
+    }
+    const hasBunTests =
+      kind === "tests" &&
+      manager === "bun" &&
+      survey.glob("{,src/**/,test/**/,tests/**/}*.{test,spec}.{js,ts,tsx}").length > 0;
+    return hasBunTests ? proposed("bun test", "") : undefined;
+  };
+
+  return {
+    tool: manager,
+    checks: (Object.keys(SCRIPTS) as CheckKind[]).flatMap((kind) => checkFor(kind) ?? []),
+    copy: survey.has(".pnp.cjs") ? PLUG_AND_PLAY.filter((path) => survey.has(path)) : ["node_modules"],
+    install: installCommand(survey, manager, yarnVersion),
+  };
+}

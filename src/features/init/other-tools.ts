@@ -1,0 +1,94 @@
+import { shellQuote } from "../../os/shell/quote.ts";
+import type { CheckKind, Proposal, ProposedCheck, Survey } from "./survey.ts";
+
+const PYTHON_FILES = ["pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini", "requirements.txt"];
+const MAKE_TARGETS: [CheckKind, string[]][] = [
+  ["types", ["typecheck"]],
+  ["lint", ["lint"]],
+  ["tests", ["test", "tests", "check"]],
+];
+
+export function proposeCargo(survey: Survey): Proposal | undefined {
+  if (!survey.has("Cargo.toml")) return undefined;
+  const run = `cargo test${/^\s*\[workspace[\].]/m.test(survey.read("Cargo.toml")) ? " --workspace" : ""}`;
+  return { tool: "cargo", checks: [{ kind: "tests", run, writesNothing: false }] };
+}
+
+export function proposeGo(survey: Survey): Proposal | undefined {
+  if (!survey.has("go.mod") && !survey.has("go.work")) return undefined;
+  const modules = [...survey.read("go.work").matchAll(/^\s*(?:use\s+)?"?(\.(?:\/[^\s"]*)?)"?\s*(?:\/\/.*)?$/gm)];
+  const packages = modules.map(([, path = ""]) => shellQuote(`${path.replace(/\/$/, "")}/...`)).join(" ") || "./...";
+  return {
+    tool: "go",
+    checks: [
+      { kind: "lint", run: `go vet ${packages}`, writesNothing: true },
+      { kind: "tests", run: `go test ${packages}`, writesNothing: true },
+    ],
+  };
+}
+
+export function proposePython(survey: Survey): Proposal | undefined {
+  const files = [...PYTHON_FILES.filter((name) => survey.has(name)), ...survey.glob("requirements*.txt")];
+  if (files.length === 0) return undefined;
+  const settings = files.map((name) => survey.read(name)).join("\n");
+  const manager = ["uv", "poetry", "pdm"].find((name) => survey.has(`${name}.lock`));
+  const environment = [".venv", "venv"].find((name) => survey.has(`${name}/pyvenv.cfg`));
+  const python = manager ? `${manager} run python` : environment ? `${environment}/bin/python` : "python3";
+  const moduleRun = (line: string): string => (manager ? `${manager} run ${line}` : `${python} -m ${line}`);
+  // A linter that only the project's CI installs would fail here.
+  const isInstalled = (name: string): boolean =>
+    environment
+      ? survey.has(`${environment}/bin/${name}`)
+      : manager
+        ? survey.read(`${manager}.lock`).includes(`name = "${name}"`)
+        : !!Bun.which(name);
+
+  const checks: ProposedCheck[] = [];
+  const add = (kind: CheckKind, run: string): number =>
+    checks.push({ kind, run, writesNothing: kind !== "tests" || !settings.includes("--cov") });
+  if (/^\[(tool\.)?mypy\][^[]*^files\b/m.test(settings + survey.read("mypy.ini")) && isInstalled("mypy"))
+    add("types", moduleRun("mypy"));
+  if ((settings.includes("[tool.ruff") || survey.has("ruff.toml")) && isInstalled("ruff"))
+    add("lint", moduleRun("ruff check --no-fix"));
+  const tests = survey.glob("{,test/**/,tests/**/,src/**/,*/,*/tests/**/}{test_*,*_test,tests}.py");
+  const usesPytest =
+    /\bpytest\b/.test(settings) ||
+    survey.has("conftest.py") ||
+    !tests.some((path) => survey.read(path).includes("unittest"));
+  const folder = ["tests", "test"].find(
+    (name) => tests.some((path) => path.startsWith(`${name}/`)) && !survey.has(`${name}/__init__.py`),
+  );
+  if (tests.length > 0)
+    add("tests", usesPytest ? moduleRun("pytest") : `${python} -m unittest${folder ? ` discover -s ${folder}` : ""}`);
+  const install = manager && { uv: "uv sync --frozen", poetry: "poetry install", pdm: "pdm sync" }[manager];
+  return { tool: "python", checks, copy: environment ? [environment] : manager ? [".venv"] : [], install };
+}
+
+/** `isAlone`: no other tool was found, so the default target is the project's build. */
+export function proposeMake(survey: Survey, isAlone: boolean): Proposal | undefined {
+  const name = ["GNUmakefile", "makefile", "Makefile"].find((candidate) => survey.has(candidate));
+  if (!name) return undefined;
+  const targets = [...survey.read(name).matchAll(/^([^\s:=#.][^:=#\n]*?)\s*::?(?!:?=)/gm)].flatMap(([, names = ""]) =>
+    names.split(/\s+/),
+  );
+  const checks = MAKE_TARGETS.flatMap(([kind, names]): ProposedCheck[] => {
+    const target = names.find((candidate) => targets.includes(candidate));
+    return target ? [{ kind, run: `make ${target}`, writesNothing: false, needsBuild: true }] : [];
+  });
+  // The first target may do anything, such as deploy, so it counts only if it is named like a build or a file.
+  const first = targets[0] ?? "";
+  const isPhony = new RegExp(`^\\.PHONY.*\\s${RegExp.escape(first)}(\\s|$)`, "m").test(survey.read(name));
+  const isBuild =
+    /^(all|build|default)$/.test(first) ||
+    (first !== "" &&
+      !isPhony &&
+      /^\t.*\$[({]?(CC|CXX|@)/m.test(survey.read(name)) &&
+      !/^(install|deploy|clean|run|help|test|check)/.test(first));
+  const build = isBuild
+    ? "make"
+    : ["build", "all"].filter((target) => targets.includes(target)).map((target) => `make ${target}`)[0];
+  return {
+    tool: "make",
+    checks: isAlone && build ? [{ kind: "build", run: build, writesNothing: false }, ...checks] : checks,
+  };
+}

@@ -1,0 +1,88 @@
+import { readdirSync } from "node:fs";
+import { shellQuote } from "../../os/shell/quote.ts";
+import { proposeJavaScript } from "./javascript.ts";
+import { proposeCargo, proposeGo, proposeMake, proposePython } from "./other-tools.ts";
+import { type Proposal, Survey } from "./survey.ts";
+
+const NO_PROJECT = /^(\..*|node_modules|vendor|third_party|examples?|docs?|fixtures|testdata|target|dist|build)$/;
+const MOST_FOLDERS = 20;
+
+const CHECKS_COMMENT = `# \`drover check\` runs these, and an agent that types one gets the same turn and result.
+# trace: watch what it reads, and run it again only when that changes.
+# memo: where tracing cannot work, as on macOS, run it again when any file changes.`;
+
+const EXAMPLE = `# Name the commands that say whether the files are sound; \`drover check\` runs them.
+# [checks.tests]
+# run = "./run-tests"
+# trace = true`;
+
+function proposalsIn(folder: string): Proposal[] {
+  const survey = new Survey(folder);
+  const found = [proposeJavaScript, proposeCargo, proposeGo, proposePython].flatMap((propose) => propose(survey) ?? []);
+  const kinds = found.flatMap(({ checks }) => checks.map(({ kind }) => kind));
+  const make = proposeMake(survey, kinds.length === 0);
+  // A Makefile beside another tool mostly wraps it.
+  return make ? [...found, { ...make, checks: make.checks.filter(({ kind }) => !kinds.includes(kind)) }] : found;
+}
+
+/** For a repository whose projects lie one folder down, such as `web` and `server`. */
+function proposalsBelow(root: string): Proposal[] {
+  const folders = readdirSync(root, { withFileTypes: true }).filter(
+    (entry) => entry.isDirectory() && !NO_PROJECT.test(entry.name),
+  );
+  return folders
+    .map(({ name }) => name)
+    .sort()
+    .flatMap((name) =>
+      proposalsIn(`${root}/${name}`).map(({ tool, checks, copy, install }) => {
+        const there = (line: string): string =>
+          `cd ${shellQuote(name.startsWith("-") ? `./${name}` : name)} && ${line}`;
+        const moved = checks.map((check) => ({ ...check, run: there(check.run) }));
+        return { tool: `${name}-${tool}`, checks: moved, copy, install: install && `(${there(install)})` };
+      }),
+    )
+    .slice(0, MOST_FOLDERS);
+}
+
+function checkTables(proposals: readonly Proposal[]): string[] {
+  const isOnlyOne = proposals.filter(({ checks }) => checks.length > 0).length === 1;
+  return proposals.flatMap(({ tool, checks }) => {
+    const nameOf = (kind: string): string => (isOnlyOne ? kind : `${tool}-${kind}`);
+    const hasBuild = checks.some(({ kind }) => kind === "build");
+    return checks.map(({ kind, run, writesNothing, needsBuild }) =>
+      [
+        `[checks.${/^[\w-]+$/.test(nameOf(kind)) ? nameOf(kind) : JSON.stringify(nameOf(kind))}]`,
+        `run = ${JSON.stringify(run)}`,
+        ...(hasBuild && needsBuild && kind !== "build" ? [`needs = [${JSON.stringify(nameOf("build"))}]`] : []),
+        "trace = true",
+        ...(writesNothing ? ["memo = true"] : []),
+      ].join("\n"),
+    );
+  });
+}
+
+function replicaTable(root: string, proposals: readonly Proposal[]): string {
+  const secrets = [".env", ".env.local"].filter((name) => new Survey(root).has(name));
+  const copy = [...new Set([...proposals.flatMap((proposal) => proposal.copy ?? []), ...secrets])];
+  const install = proposals.flatMap((proposal) => proposal.install ?? []).join(" && ");
+  return [
+    "[replica]",
+    "# Ignored files that a new replica gets.",
+    `copy = [${copy.map((pattern) => JSON.stringify(pattern)).join(", ")}]`,
+    ...(install
+      ? [
+          "# Runs only where a replica's lock files differ from the packages that were copied.",
+          `install = ${JSON.stringify(install)}`,
+        ]
+      : []),
+  ].join("\n");
+}
+
+/** A drover.toml for the project at `root`, and the commands of its checks. It only reads files. */
+export function proposeProjectFile(root: string): { text: string; commands: string[] } {
+  const atTop = proposalsIn(root);
+  const proposals = atTop.some(({ checks }) => checks.length > 0) ? atTop : [...atTop, ...proposalsBelow(root)];
+  const tables = checkTables(proposals);
+  const parts = [tables.length > 0 ? CHECKS_COMMENT : EXAMPLE, ...tables, replicaTable(root, proposals)];
+  return { text: `${parts.join("\n\n")}\n`, commands: proposals.flatMap(({ checks }) => checks.map(({ run }) => run)) };
+}

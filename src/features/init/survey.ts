@@ -1,0 +1,42 @@
+import { existsSync } from "node:fs";
+import { readText } from "../../os/files.ts";
+import { MB } from "../../os/units.ts";
+
+const LARGEST_MANIFEST = 64 * MB;
+
+export type CheckKind = "build" | "types" | "lint" | "tests";
+
+export interface ProposedCheck {
+  kind: CheckKind;
+  run: string;
+  /** It leaves nothing that a hit would have to put back, so it is safe to memoise without a trace. */
+  writesNothing: boolean;
+  needsBuild?: boolean;
+}
+
+/** What `init` proposes for one tool that the project uses. */
+export interface Proposal {
+  tool: string;
+  checks: ProposedCheck[];
+  /** Ignored files that a replica needs. */
+  copy?: string[];
+  install?: string;
+}
+
+/** A folder of the project, which is only ever read. */
+export class Survey {
+  constructor(readonly folder: string) {}
+
+  has(name: string): boolean {
+    return existsSync(`${this.folder}/${name}`);
+  }
+
+  /** Empty if the file is missing. */
+  read(name: string): string {
+    return this.has(name) ? readText(`${this.folder}/${name}`, "the file", LARGEST_MANIFEST) : "";
+  }
+
+  glob(pattern: string): string[] {
+    return [...new Bun.Glob(pattern).scanSync(this.folder)].filter((path) => !path.includes("node_modules/")).sort();
+  }
+}
