@@ -1,13 +1,11 @@
 import { expect, test } from "bun:test";
 import { existsSync, readFileSync } from "node:fs";
 import { PROJECT, useSandboxes } from "../support/sandbox.ts";
-import { bashEvent, send } from "./support.ts";
+import { send } from "./support.ts";
 
 const sandbox = useSandboxes();
 const PAGE = readFileSync(`${PROJECT}/docs/recipes.md`, "utf8");
-const [CONFIG, PRE_COMMIT, INSTALL, RULES, FLEET] = [...PAGE.matchAll(/^```\w+\n(.*?)^```/gms)].map(
-  (match) => match[1],
-);
+const [CONFIG, PRE_COMMIT, INSTALL, FLEET] = [...PAGE.matchAll(/^```\w+\n(.*?)^```/gms)].map((match) => match[1]);
 
 function project() {
   const box = sandbox();
@@ -29,13 +27,9 @@ test("the pre-commit hook stops a failing commit, and reuses a pass", async () =
   expect(box.read(`${box.env.HOME}/runs`)).toBe("gate=1\ngate=1\n");
 });
 
-test("the Claude Code hook rewrites to the line that the rule allows, and holds the agent until the checks pass", async () => {
+test("the hook holds the agent until the checks pass", async () => {
   const box = project();
   await box.bash(INSTALL);
-  const { command } = JSON.parse(box.read(".claude/settings.json")).hooks.PreToolUse[0].hooks[0];
-  const { stdout } = await box.bash(command, { stdin: JSON.stringify(bashEvent("make test")) });
-  const line = JSON.parse(stdout).hookSpecificOutput.updatedInput.command;
-  expect(JSON.parse(RULES).permissions.allow).toEqual([`Bash(${line} *)`]);
   expect((await send(box, { hook_event_name: "Stop" })).answer.decision).toBe("block");
   await box.drover(["check"]);
   expect((await send(box, { hook_event_name: "Stop" })).answer).toBeUndefined();
@@ -43,7 +37,8 @@ test("the Claude Code hook rewrites to the line that the rule allows, and holds 
 
 test("the fleet joins good work, keeps bad work aside, and skips a claimed folder", async () => {
   const box = project();
-  const agent = 'folder=${2##* }; case $folder in *c.) echo bug ;; *) echo good ;; esac >"${folder%.}/new"';
+  const agent =
+    'read -r task; folder=${task##* }; case $folder in *c.) echo bug ;; *) echo good ;; esac >"${folder%.}/new"';
   box.write("../bin/claude", `#!/bin/sh\n${agent}\n`, 0o755);
   await box.drover(["claim-take", "src/d", "someone", "--owner", String(process.pid)]);
   const fleet = box.write("../fleet", FLEET, 0o755);

@@ -1,3 +1,4 @@
+import { parseToml } from "../../../config/toml.ts";
 import { folderVariable, homeFolder, variable } from "../../../config/variables.ts";
 import type { AgentCli } from "../../../governor/sessions/claimant.ts";
 import { usageError } from "../../../os/errors.ts";
@@ -136,7 +137,7 @@ function codex({ user, queueFolder }: InstallTerms): Installation {
     path: `${folder}/config.toml`,
     blank: "",
     add(original, receipt) {
-      Bun.TOML.parse(original);
+      parseToml(original, "config.toml");
       let text = original;
       for (const entry of variables.slice(0, usesZsh && user ? 3 : 2)) {
         if (tomlAt(text, entry.keys) === undefined) text = addEntry(text, entry);

@@ -1,3 +1,4 @@
+import { parseToml } from "../../../config/toml.ts";
 import { usageError } from "../../../os/errors.ts";
 import { fields, isFields, list } from "../../../os/json.ts";
 
@@ -15,7 +16,7 @@ export interface TomlEntry {
 
 function parse(text: string): unknown {
   try {
-    return Bun.TOML.parse(text);
+    return parseToml(text, "").valueAt([]);
   } catch {
     return undefined;
   }
