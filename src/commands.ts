@@ -51,6 +51,9 @@ export const COMMANDS: Record<string, () => Promise<{ default: Command }>> = {
   "best-of": () => import("./features/best-of/command.ts"),
 
   // Fit in
+  init: () => import("./features/init/command.ts"),
+  agent: () => import("./features/agents/agent.ts"),
+  shims: () => import("./features/agents/shims/command.ts"),
   hook: async () => ({ default: (await hookCommands()).hook }),
   "hook install": async () => ({ default: (await hookCommands()).install }),
   "hook uninstall": async () => ({ default: (await hookCommands()).uninstall }),

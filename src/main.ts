@@ -4,8 +4,12 @@ async function run(args: string[]): Promise<number> {
     if (args[0] === "--tracing") return (await import("./memo/trace/launcher.ts")).runTracingRole(args.slice(1));
     // The two lines that `hook install` writes run before every tool call, so they skip the parsing.
     if (args[0] === "hook" && args.length === (args[1] === "--rewrite" ? 2 : 1)) {
-      return await (await import("./features/agents/hook/respond.ts")).respond(args.length === 2);
+      return await (await import("./features/agents/hook/respond.ts")).respond("claude", args.length === 2);
     }
+    const [call, ...words] = args;
+    if (call === "--weigh-shimmed") return (await import("./features/agents/shims/weigh-call.ts")).answerShim(words);
+    if (call === "--run-shimmed") return await (await import("./features/agents/shims/run-call.ts")).runCall(words);
+    if (call === "--keep-session") return (await import("./governor/sessions/sessions.ts")).keepSession(words[0] ?? "");
     return await (await import("./dispatch.ts")).dispatch(args);
   } catch (error) {
     return (await import("./cli/report-error.ts")).reportError(error);

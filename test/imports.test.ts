@@ -26,6 +26,8 @@ const BORROWS = {
   "multi-run": ["replica"],
   judge: ["replica"],
   "best-of": ["judge", "replica"],
+  agents: ["replica"],
+  init: ["agents"],
   doctor: ["agents"],
 };
 

@@ -28,11 +28,12 @@ export function sayEvent(event: JobEvent): void {
 }
 
 /** Runs the job with drover's own streams and signals as the command's. */
-export async function executeWrapped(job: Job): Promise<Outcome> {
+export async function executeWrapped(job: Job, observe?: (event: JobEvent) => void): Promise<Outcome> {
   const signal = watchInterrupts();
   let relay: Relay | undefined;
   let deadline = Infinity;
   const onEvent = async (event: JobEvent): Promise<void> => {
+    observe?.(event);
     if (event.kind === "started" && job.timeoutMs) deadline = performance.now() + job.timeoutMs;
     if (event.kind !== "output") return sayEvent(event);
     const { Relay } = require("./relay.ts") as typeof import("./relay.ts");

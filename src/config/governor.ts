@@ -85,14 +85,9 @@ export function shimOwnerPid(): number {
   return wholeVariable("GOVERN_OWNER_PID") ?? process.ppid;
 }
 
-/** The owner of a native claim, unless --owner names one. */
-export function claimOwnerPid(): number {
-  return (
-    wholeVariable("GOVERN_CLAIM_PID") ??
-    wholeVariable("GOVERN_OWNER_PID") ??
-    wholeVariable("CLAUDE_PID") ??
-    process.ppid
-  );
+/** The process that a script has named as the owner of its native claims. */
+export function namedClaimOwner(): number | undefined {
+  return wholeVariable("GOVERN_CLAIM_PID") ?? wholeVariable("GOVERN_OWNER_PID");
 }
 
 export function historySettings(warn: History["warn"]): History {

@@ -22,6 +22,8 @@ export interface HookRules {
   heavy: string[];
   light: string[];
   stopChecks: boolean;
+  /** Shims trace the tests, type checks and builds that are no check. */
+  trace: boolean;
 }
 
 export interface ProjectConfig {
@@ -69,7 +71,7 @@ const CHECK_KEYS = {
   needs: LIST,
 };
 
-const HOOK_KEYS = { heavy: LIST, light: LIST, "stop-checks": SWITCH };
+const HOOK_KEYS = { heavy: LIST, light: LIST, "stop-checks": SWITCH, trace: SWITCH };
 
 function checkIn(document: TomlDocument, name: string): Check {
   const keys = ["checks", name];
@@ -110,7 +112,8 @@ function checkIn(document: TomlDocument, name: string): Check {
 
 function hookRulesIn(document: TomlDocument | undefined): HookRules {
   const table = document ? readKeys(document, ["hook"], HOOK_KEYS) : {};
-  return { heavy: table.heavy ?? [], light: table.light ?? [], stopChecks: table["stop-checks"] ?? false };
+  const { heavy = [], light = [], "stop-checks": stopChecks = false, trace = false } = table;
+  return { heavy, light, stopChecks, trace };
 }
 
 /** Undefined if the project has no drover.toml. */

@@ -6,6 +6,7 @@ import { allClaims, releaseClaims, sweepClaims, takeKey } from "../../governor/c
 import { type Claim, readClaim } from "../../governor/claims/records.ts";
 import { keyOf } from "../../governor/claims/regions.ts";
 import type { Governor } from "../../governor/governor.ts";
+import { identify } from "../../governor/leases/owners.ts";
 import { checkName } from "../../governor/leases/records.ts";
 import { usageError } from "../../os/errors.ts";
 import { printClaimList, printClaimOwner, printClaimPids, sweepAndCount } from "../claim-output.ts";
@@ -24,7 +25,9 @@ export function take([key = "", region = "", slug = ""]: string[]): number {
   checkName("claim key", key);
   const governor = shimSettings(say);
   const lease = { ttl: governor.claimTtlSeconds, minHold: wholeVariable("GOVERN_CLAIM_MIN_HOLD_SECS") };
-  return takeKey(governor, key, region, { ownerPid: claimPid(), slug, ...lease }).kind === "yours" ? EXIT.yes : EXIT.no;
+  return takeKey(governor, key, region, { claimant: { owner: identify(claimPid()) }, slug, ...lease }).kind === "yours"
+    ? EXIT.yes
+    : EXIT.no;
 }
 
 export function printOwner([key = ""]: string[]): number {
@@ -36,13 +39,13 @@ export function printOwner([key = ""]: string[]): number {
 
 export function release([key = ""]: string[]): number {
   const governor = shimSettings(say);
-  releaseClaims(governor, claimsAt(governor, key), claimPid());
+  releaseClaims(governor, claimsAt(governor, key), { owner: identify(claimPid()) });
   return EXIT.yes;
 }
 
 export function releaseAll(): number {
   const governor = shimSettings(say);
-  releaseClaims(governor, allClaims(governor), shimOwnerPid());
+  releaseClaims(governor, allClaims(governor), { owner: identify(shimOwnerPid()) });
   return EXIT.yes;
 }
 

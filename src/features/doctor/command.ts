@@ -3,21 +3,10 @@ import { EXIT } from "../../cli/exit-codes.ts";
 import { printJson, printLines, say, table } from "../../cli/output.ts";
 import { governorSettings } from "../../config/governor.ts";
 import { cacheFolder, stateFolder } from "../../config/variables.ts";
-import { projectSettingsPath, userSettingsPath } from "../agents/settings-paths.ts";
 import { type Diagnosis, examine, type Health } from "./diagnosis.ts";
-import { checkHooks, type SettingsPlace } from "./hooks.ts";
+import { checkHooks } from "./hooks.ts";
 import { checkFolder, checkGit, checkMemory, checkProject, checkTreeDies } from "./machine.ts";
 import { checkTracing } from "./tracing.ts";
-
-function settingsPlaces(): SettingsPlace[] {
-  const project = { path: projectSettingsPath(), install: "drover hook install" };
-  const local = project.path.replace(/json$/, "local.json");
-  return [
-    { path: userSettingsPath(), install: "drover hook install --user" },
-    project,
-    { path: local, install: `correct the hook in ${local}` },
-  ];
-}
 
 const CHECKS: Record<string, () => Health | Promise<Health>> = {
   queue: () => checkFolder(governorSettings(say).folder),
@@ -29,7 +18,7 @@ const CHECKS: Record<string, () => Health | Promise<Health>> = {
   processes: checkTreeDies,
   tracing: checkTracing,
   project: () => checkProject(process.cwd()),
-  hooks: () => checkHooks(settingsPlaces()),
+  hooks: checkHooks,
 };
 
 function rowsOf({ name, status, detail, fix }: Diagnosis): string[][] {
