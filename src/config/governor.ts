@@ -1,6 +1,6 @@
 import { modelPriceMb } from "../governor/capacity.ts";
-import type { Governor, Limits } from "../governor/governor.ts";
-import type { History } from "../governor/history.ts";
+import { type Governor, type Limits, privateFolder } from "../governor/governor.ts";
+import type { History } from "../governor/history/history.ts";
 import { failure } from "../os/errors.ts";
 import { writeAll } from "../os/platform/descriptors.ts";
 import { factsOf, type PathFacts, systemTempFolder } from "../os/platform/folders.ts";
@@ -90,6 +90,8 @@ export function namedClaimOwner(): number | undefined {
   return wholeVariable("GOVERN_CLAIM_PID") ?? wholeVariable("GOVERN_OWNER_PID");
 }
 
-export function historySettings(warn: History["warn"]): History {
-  return { path: `${stateFolder()}/history.sqlite`, warn };
+export function historySettings(governor: Governor): History {
+  const path = `${stateFolder()}/history.sqlite`;
+  const spool = `${privateFolder(governor)}/unlogged-${process.geteuid?.()}-${Bun.hash.crc32(path)}`;
+  return { path, spool, warn: governor.warn };
 }

@@ -1,28 +1,51 @@
 import { DroverError, errorCode, unwritableState } from "../os/errors.ts";
-import { close, OPEN, open, tryFlock } from "../os/platform/descriptors.ts";
+import { awaitFlock, close, OPEN, open, tryFlock } from "../os/platform/descriptors.ts";
+import { factsOf } from "../os/platform/folders.ts";
+import { stoppedFlockHolder } from "../os/platform/processes.ts";
 import { makeFolders } from "../os/small-files.ts";
 
-const PATIENCE_MS = 10_000;
+/** A holder that is running will finish, however busy the machine, so it gets more time than a stopped one. */
+const PATIENCE_MS = { stopped: 10_000, running: 60_000 };
 const SWEEP_RETRIES = 5;
 /** How it shows when the folder was deleted in the middle of the work. */
 const SWEPT = /^(ENOENT|SQLITE_(CANTOPEN|READONLY_DBMOVED|IOERR))/;
 
-/** Another drover has been in the middle of a change for a long time, which means that it is stopped. */
+function stoppedHolder(folder: string): number | undefined {
+  return stoppedFlockHolder(factsOf(folder, "follow")?.inode ?? 0);
+}
+
+/** Why the mutex is not to be had. It reads the kernel's table of locks, so ask only to tell the user. */
+export function describeBusy(folder: string): string {
+  const pid = stoppedHolder(folder);
+  if (pid === undefined) return `another process is busy with ${folder}`;
+  return `another drover${pid ? ` (pid ${pid})` : ""} is stopped in the middle of a change to ${folder}`;
+}
+
 export class MutexBusy extends DroverError {
-  constructor(folder: string) {
-    super("failure", `another drover is stopped in the middle of a change to ${folder}`, "resume it or end it");
+  constructor(message: string) {
+    super("failure", message, "if it does not go on, resume it or end it");
   }
 }
 
-function acquire(folder: string, patienceMs: number): number {
-  const deadline = performance.now() + patienceMs;
-  for (let attempt = 0; ; attempt++) {
-    makeFolders(folder);
-    const fd = open(folder, OPEN.read);
-    if (tryFlock(fd)) return fd;
-    close(fd);
-    if (performance.now() >= deadline) throw new MutexBusy(folder);
-    Bun.sleepSync(Math.min(1 + (attempt >> 2), 20));
+/** Sleeps in the kernel, so that a crowd of callers takes no CPU from the holder. */
+function lockWithin(fd: number, ms: number): boolean {
+  const { withInterruptions } = require("../os/platform/signals.ts") as typeof import("../os/platform/signals.ts");
+  const deadline = performance.now() + ms;
+  return withInterruptions(ms, () => {
+    while (!awaitFlock(fd)) if (tryFlock(fd) || performance.now() >= deadline) return tryFlock(fd);
+    return true;
+  });
+}
+
+function lock(fd: number, folder: string, patienceMs: number | undefined): void {
+  if (tryFlock(fd)) return;
+  if (patienceMs !== undefined) {
+    if (!lockWithin(fd, patienceMs)) throw new MutexBusy(`another process is busy with ${folder}`);
+    return;
+  }
+  for (let waitedMs = PATIENCE_MS.stopped; !lockWithin(fd, PATIENCE_MS.stopped); waitedMs += PATIENCE_MS.stopped) {
+    if (waitedMs >= PATIENCE_MS.running || stoppedHolder(folder) !== undefined)
+      throw new MutexBusy(describeBusy(folder));
   }
 }
 
@@ -30,19 +53,26 @@ function acquire(folder: string, patienceMs: number): number {
  * Runs `work` while no other drover changes the folder. The kernel holds the lock, so it dies with its process.
  * `work` runs again if the folder was swept away under it.
  */
-export function withMutex<T>(folder: string, work: () => T, patienceMs = PATIENCE_MS): T {
+export function withMutex<T>(folder: string, work: () => T, patienceMs?: number): T {
   for (let retries = SWEEP_RETRIES; ; retries--) {
     let fd: number | undefined;
     try {
-      fd = acquire(folder, patienceMs);
+      makeFolders(folder);
+      fd = open(folder, OPEN.read);
+      lock(fd, folder, patienceMs);
       return work();
     } catch (error) {
       const code = errorCode(error);
       if (code === undefined) throw error;
-      if (code === "SQLITE_BUSY") throw new MutexBusy(folder);
-      if (retries === 0 || !SWEPT.test(code)) throw unwritableState(folder, error);
+      if (code === "SQLITE_BUSY") throw new MutexBusy(describeBusy(folder));
+      if (retries === 0 || !SWEPT.test(code)) throw unwritableQueue(folder, error);
     } finally {
       if (fd !== undefined) close(fd);
     }
   }
+}
+
+export function unwritableQueue(folder: string, cause: unknown): DroverError {
+  const fix = "make it writable, allow it in your sandbox, or point GOVERN_DIR somewhere else; drover doctor says more";
+  return new DroverError("failure", unwritableState(folder, cause).message, fix);
 }

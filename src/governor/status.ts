@@ -3,102 +3,127 @@ import { readMemory } from "../os/platform/memory.ts";
 import { allClaims } from "./claims/claims.ts";
 import { type ClaimView, viewsOf } from "./claims/records.ts";
 import type { Governor } from "./governor.ts";
-import { readHeld, withUsage } from "./leases/holdings.ts";
+import { type Held, measureUsage } from "./leases/holdings.ts";
 import { lockPath } from "./leases/locks.ts";
-import { withMutex } from "./mutex.ts";
-import { bellIds } from "./queue/bells.ts";
+import type { JobFacts } from "./leases/turns.ts";
+import { jobIdIn } from "./queue/bells.ts";
 import { decider } from "./queue/decider.ts";
 import { describeWait } from "./queue/describe.ts";
-import { presenceOf } from "./queue/review.ts";
+import { observe, presenceOf } from "./queue/review.ts";
 import type { Holding, Waiter } from "./queue/schedule.ts";
-import { withQueueStore } from "./queue/store.ts";
 import { cycleOfWaits } from "./waits.ts";
 
-interface JobView {
+interface JobView extends JobFacts {
+  /** Null for a slot that a script holds. */
+  id: string | null;
   pid: number | null;
   label: string;
   priceMb: number;
   locks: string[];
+  /** Its usual time, where the history knows one. */
+  expectedMs: number | null;
+}
+
+export interface RunningView extends JobView {
+  slot: string | null;
+  usedMb: number | null;
+  cpus: number | null;
+  usedCpus: number | null;
+  heldMs: number;
+}
+
+export interface WaitingView extends JobView {
+  waitsFor: "slot" | "memory" | "lock" | "start" | "resume";
+  why: string;
+  waitedMs: number;
 }
 
 export interface Status {
   memory: { availableMb: number | null; totalMb: number; reserveMb: number };
   maxGates: number;
-  running: (JobView & { slot: string | null; usedMb: number | null; heldMs: number })[];
-  waiting: (JobView & { waitsFor: "slot" | "memory" | "lock" | "start" | "resume"; why: string; waitedMs: number })[];
+  /** The cores that gates share. */
+  cpus: number | null;
+  running: RunningView[];
+  waiting: WaitingView[];
   locks: { name: string; pid: number | null; label: string | null; heldMs: number }[];
   claims: ClaimView[];
   cycle: string | null;
 }
 
-/** The holders and the waiters of one moment. */
-function observe(governor: Governor): { held: ReturnType<typeof readHeld>; waiters: Waiter[] } {
-  if (bellIds(governor).length === 0) return { held: readHeld(governor), waiters: [] };
-  return withMutex(governor.folder, () => ({
-    held: readHeld(governor),
-    waiters: withQueueStore(governor, (store) => store.entries().map(({ waiter }) => waiter)),
-  }));
+const NO_FACTS: JobFacts = { folder: null, replica: null, agent: null, priority: null, host: null, logPath: null };
+
+function heldMs(governor: Governor, { name }: Holding, now: number): number {
+  return Math.max(Math.round(now - (factsOf(lockPath(governor, name))?.mtimeMs ?? now)), 0);
+}
+
+function runningViews(governor: Governor, held: Held, usedMb: ReadonlyMap<string, number>, now: number): RunningView[] {
+  const { slots = [], locks = [] } = Object.groupBy(held.holdings, ({ isSlot }) => (isSlot ? "slots" : "locks"));
+  const view = (holder: string, slot?: Holding): RunningView => {
+    const turn = held.turns.find(({ id }) => id === holder);
+    return {
+      id: turn ? jobIdIn(turn.id) : null,
+      pid: slot?.pid ?? turn?.owner.pid ?? null,
+      label: turn?.label ?? "govern slot",
+      ...(turn?.facts ?? NO_FACTS),
+      priceMb: slot?.priceMb ?? 0,
+      locks: locks.filter((lock) => lock.holder === holder).map(({ name }) => name),
+      slot: slot?.name ?? null,
+      usedMb: usedMb.get(holder) ?? null,
+      cpus: turn?.cpus ?? null,
+      usedCpus: turn?.facts && !turn.facts.host ? (turn.used?.cpus ?? 0) : null,
+      heldMs: turn ? Math.max(now - turn.sinceMs, 0) : heldMs(governor, slot as Holding, now),
+      expectedMs: turn?.expectedMs ?? null,
+    };
+  };
+  const withoutSlot = held.turns.filter(({ id }) => !slots.some(({ holder }) => holder === id));
+  return [...slots.map((slot) => view(slot.holder, slot)), ...withoutSlot.map(({ id }) => view(id))];
+}
+
+function waitingView(waiter: Waiter, waitsFor: WaitingView["waitsFor"], why: string, now: number): WaitingView {
+  const { id, owner, label, facts, priceMb, locks, expectedMs = null, ticket } = waiter;
+  const waitedMs = Math.max(Math.round(now - ticket / 1000), 0);
+  const known = { ...(facts ?? NO_FACTS), logPath: null };
+  return { id: jobIdIn(id), pid: owner.pid, label, ...known, priceMb, locks, waitsFor, why, waitedMs, expectedMs };
 }
 
 /** Changes nothing. */
 export function readStatus(governor: Governor): Status {
-  const { held, waiters } = observe(governor);
+  const { maxGates, reserveMb, cpus = null } = governor.limits();
+  const { held, rows } = observe(governor);
   const now = Date.now();
-  const { ready = [], stopped = [] } = Object.groupBy(waiters, (waiter) => presenceOf(governor, waiter));
-  const review = { held, decisions: decider(held)(ready), paused: stopped };
-  const holdings = held.holdings.some(({ isSlot }) => isSlot) ? withUsage(held) : held.holdings;
-  const heldMs = ({ name }: Holding): number =>
-    Math.max(Math.round(now - (factsOf(lockPath(governor, name))?.mtimeMs ?? now)), 0);
-  const locksOf = (holder: string): string[] =>
-    holdings.filter((holding) => holding.holder === holder && !holding.isSlot).map(({ name }) => name);
-  const slots = holdings.filter(({ isSlot }) => isSlot);
-  const withSlot = slots.map((slot) => ({
-    pid: slot.pid ?? null,
-    label: slot.label ?? "govern slot",
-    priceMb: slot.priceMb,
-    locks: locksOf(slot.holder),
-    slot: slot.name,
-    usedMb: slot.usedMb,
-    heldMs: heldMs(slot),
-  }));
-  const withoutSlot = held.turns
-    .filter(({ id }) => !slots.some(({ holder }) => holder === id))
-    .map(({ id, owner, label, sinceMs }) => ({
-      pid: owner.pid,
-      label,
-      priceMb: 0,
-      locks: locksOf(id),
-      slot: null,
-      usedMb: null,
-      heldMs: Math.max(now - sinceMs, 0),
-    }));
-  const waitingView = ({ owner, label, priceMb, locks, ticket }: Waiter): JobView & { waitedMs: number } => ({
-    pid: owner.pid,
-    label,
-    priceMb,
-    locks,
-    waitedMs: Math.max(Math.round(now - ticket / 1000), 0),
+  const presence = Object.groupBy(rows, ({ waiter, paused }) => {
+    const found = presenceOf(governor, waiter);
+    return found === "ready" && paused ? "silent" : found;
   });
-  const { availableMb, totalMb } = readMemory();
+  const waiters = (kind: keyof typeof presence): Waiter[] => (presence[kind] ?? []).map(({ waiter }) => waiter);
+  const [usedMb, memory] = [measureUsage(held), readMemory()];
+  const review = { held, decisions: decider(held, { usedMb, memory })(waiters("ready")), paused: [] };
   return {
-    memory: { availableMb: availableMb ?? null, totalMb, reserveMb: governor.limits().reserveMb },
-    maxGates: governor.limits().maxGates,
-    running: [...withSlot, ...withoutSlot],
+    memory: { availableMb: memory.availableMb ?? null, totalMb: memory.totalMb, reserveMb },
+    maxGates,
+    cpus,
+    running: runningViews(governor, held, usedMb, now),
     waiting: [
-      ...review.decisions.map((decision) => ({
-        ...waitingView(decision.waiter),
-        waitsFor: decision.verdict.kind,
-        why: decision.verdict.kind === "start" ? "about to start" : describeWait(decision, review, now),
-      })),
-      ...stopped.map((waiter) => ({
-        ...waitingView(waiter),
-        waitsFor: "resume" as const,
-        why: "stopped; it keeps its place",
-      })),
+      ...review.decisions.map((decision) => {
+        const { kind } = decision.verdict;
+        return waitingView(
+          decision.waiter,
+          kind,
+          kind === "start" ? "about to start" : describeWait(decision, review, now),
+          now,
+        );
+      }),
+      ...waiters("stopped").map((waiter) => waitingView(waiter, "resume", "stopped; it keeps its place", now)),
+      ...waiters("silent").map((waiter) => waitingView(waiter, "resume", "not answering; it keeps its place", now)),
     ],
-    locks: holdings
+    locks: held.holdings
       .filter(({ isSlot }) => !isSlot)
-      .map((lock) => ({ name: lock.name, pid: lock.pid ?? null, label: lock.label ?? null, heldMs: heldMs(lock) })),
+      .map((lock) => ({
+        name: lock.name,
+        pid: lock.pid ?? null,
+        label: lock.label ?? null,
+        heldMs: heldMs(governor, lock, now),
+      })),
     claims: viewsOf(allClaims(governor)),
     cycle: cycleOfWaits(governor) ?? null,
   };

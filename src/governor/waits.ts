@@ -2,18 +2,15 @@ import { errorCode } from "../os/errors.ts";
 import { type FileLock, tryFileLock } from "../os/file-lock.ts";
 import { listNames } from "../os/platform/listing.ts";
 import { ancestorsOf, pidSpace } from "../os/platform/processes.ts";
-import { makeFolders, removeFile, writeRecord } from "../os/small-files.ts";
+import { removeFile, writeRecord } from "../os/small-files.ts";
 import { readStored } from "../os/stored.ts";
 import { formatDuration } from "../os/units.ts";
-import { type Governor, privateFolder } from "./governor.ts";
-import { type Held, oldStyleHolder, readHeld } from "./leases/holdings.ts";
+import { type Governor, makeSharedFolder, privateFolder, share } from "./governor.ts";
+import { type Held, oldStyleHolder } from "./leases/holdings.ts";
 import { identify, type Owner } from "./leases/owners.ts";
-import { withMutex } from "./mutex.ts";
-import { bellIds } from "./queue/bells.ts";
 import { describeCycle, findCycle, type Wait } from "./queue/cycles.ts";
-import { presenceOf } from "./queue/review.ts";
+import { observe } from "./queue/review.ts";
 import type { Holding, Waiter } from "./queue/schedule.ts";
-import { withQueueStore } from "./queue/store.ts";
 import { signerOf } from "./signature.ts";
 
 // The one graph of waits. The queue knows who waits for its locks and slots. Whoever waits for a lock file instead (a
@@ -91,13 +88,6 @@ function readAnnouncements(governor: Governor): Map<string, Announcement> {
   return found;
 }
 
-function queuedWaiters(governor: Governor): Waiter[] {
-  if (bellIds(governor).length === 0) return [];
-  return withMutex(governor.folder, () => withQueueStore(governor, (store) => store.entries()))
-    .map(({ waiter }) => waiter)
-    .filter((waiter) => presenceOf(governor, waiter) !== "gone");
-}
-
 function queueWait(waiter: Waiter, { turns, holdings }: Held): Wait {
   const gatesAround = turns.filter(({ id }) => waiter.within.includes(id)).map(({ owner }) => owner);
   const above = [...processesAbove(waiter.process), ...gatesAround];
@@ -130,9 +120,9 @@ function lockFileHolding({ name, path, holder, coversHolder }: Announcement): Ho
 /** Describes a cycle among all waits on this machine: any, or one through the wait on record at `through`. */
 export function cycleOfWaits(governor: Governor, through?: string): string | undefined {
   const announced = readAnnouncements(governor);
-  const held = readHeld(governor);
+  const { held, rows } = observe(governor);
   const forFiles = new Map([...announced].map(([path, wait]) => [path, lockFileWait(wait, governor, held)]));
-  const waits = [...forFiles.values(), ...queuedWaiters(governor).map((waiter) => queueWait(waiter, held))];
+  const waits = [...forFiles.values(), ...rows.map(({ waiter }) => queueWait(waiter, held))];
   const starts = through === undefined ? waits : [forFiles.get(through) ?? []].flat();
   const cycle = findCycle(starts, waits, [...held.holdings, ...[...announced.values()].map(lockFileHolding)]);
   return cycle && describeCycle(cycle);
@@ -150,8 +140,9 @@ export async function waitForHolder<T>(governor: Governor, request: LockFileRequ
     const ancestors = processesAbove(waiter);
     if (!holder) return undefined;
     try {
-      makeFolders(waitsFolder(governor));
+      makeSharedFolder(governor, waitsFolder(governor));
       record ??= tryFileLock(recordPath);
+      share(governor, recordPath);
       const announcement: Announcement = {
         schemaVersion: SCHEMA_VERSION,
         name,

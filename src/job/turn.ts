@@ -1,12 +1,21 @@
+import { agentName } from "../config/agent.ts";
 import { governorSettings, historySettings } from "../config/governor.ts";
 import { gateLimitMs, variable } from "../config/variables.ts";
-import { type LoggedRun, learn, recentRuns, recordRun } from "../governor/history.ts";
+import type { Governor, Priority } from "../governor/governor.ts";
+import { type LoggedRun, recentRuns, recordRuns } from "../governor/history/history.ts";
+import { learn } from "../governor/history/prices.ts";
 import { checkName } from "../governor/leases/records.ts";
-import { addKeeper } from "../governor/leases/turns.ts";
+import type { JobFacts } from "../governor/leases/turns.ts";
 import { acquire } from "../governor/queue/acquire.ts";
+import { newJobId } from "../governor/queue/bells.ts";
+import { takeCancellation } from "../governor/queue/cancel.ts";
+import type { CpuShare } from "../governor/queue/cpus.ts";
 import { releaseGrant } from "../governor/queue/release.ts";
+import { keepUp } from "../governor/queue/upkeep.ts";
+import { readRecord } from "../os/small-files.ts";
 import { formatDuration, MB } from "../os/units.ts";
 import { repositoryOf, workTreeRoot } from "../os/work-tree.ts";
+import { ensureGuard, shareWithGuard } from "../process/guard.ts";
 import type { RunResult } from "../process/run.ts";
 import { type Control, defaultLabel, type Job, noTurn, noticeTo, type Outcome, type Run } from "./job.ts";
 
@@ -15,27 +24,71 @@ export interface TurnSettings {
   memBytes?: number;
   locks?: readonly string[];
   noSlot?: boolean;
+  priority?: Priority;
+  cpus?: number;
+  /** The other machine that it runs on. */
+  host?: string;
 }
 
 const LONGEST_LABEL = 200;
+const CANCELLED_UNSTARTED: RunResult = {
+  ending: "cancelled",
+  exitCode: 143,
+  neededKill: false,
+  strays: 0,
+  ranMs: 0,
+  peakBytes: 0,
+};
 
-/** Prices are learned for a label in a repository, whichever of its work trees the job runs in. */
-function identityOf({ label, argv, cwd = process.cwd() }: Job): { label: string; repository: string } {
-  const root = workTreeRoot(cwd);
-  return { label: (label ?? defaultLabel(argv)).slice(0, LONGEST_LABEL), repository: root ? repositoryOf(root) : cwd };
+/** How the queue and the log know a job. Prices are learned for a label in a repository, across its work trees. */
+interface JobIdentity {
+  id: string;
+  label: string;
+  repository: string;
+  facts: JobFacts;
 }
 
-export function logJob(
-  job: Job,
-  control: Control,
-  run: Pick<LoggedRun, "exitCode" | "ending"> & Partial<LoggedRun>,
-): void {
-  const blank = { waitedMs: 0, ranMs: 0, peakMb: 0, memoHit: false, savedMs: 0 };
-  recordRun(historySettings(noticeTo(control)), { finishedAt: Date.now(), ...identityOf(job), ...blank, ...run });
+/** A replica is a linked work tree with a record under its folder's name. */
+function replicaAt(root: string, repository: string): string | null {
+  if (repository === root || repository === `${root}/.git`) return null;
+  const name = root.slice(root.lastIndexOf("/") + 1);
+  return readRecord(`${repository}/drover/replicas/${name}.json`)?.includes(JSON.stringify(root)) ? name : null;
+}
+
+function identityOf({ label, argv, cwd, turn, stdout }: Job): JobIdentity {
+  const folder = cwd ?? process.cwd();
+  const root = workTreeRoot(folder);
+  const repository = root ? repositoryOf(root) : folder;
+  const facts = {
+    folder,
+    replica: root ? replicaAt(root, repository) : null,
+    agent: agentName() ?? null,
+    priority: turn?.priority ?? "normal",
+    host: turn?.host ?? null,
+    logPath: typeof stdout === "object" ? stdout.file : null,
+  };
+  return { id: newJobId(), label: (label ?? defaultLabel(argv)).slice(0, LONGEST_LABEL), repository, facts };
+}
+
+type Logged = Pick<LoggedRun, "exitCode" | "ending"> & Partial<LoggedRun>;
+
+function log(governor: Governor, { facts: { logPath: _, ...facts }, ...identity }: JobIdentity, run: Logged): void {
+  const blank = { waitedMs: 0, ranMs: 0, peakMb: 0, cpuMs: null, memoHit: false, savedMs: 0 };
+  recordRuns(historySettings(governor), [{ finishedAt: Date.now(), ...identity, ...facts, ...blank, ...run }]);
+}
+
+export function logJob(job: Job, control: Control, run: Logged): void {
+  log(governorSettings(noticeTo(control)), identityOf(job), run);
 }
 
 export function longestWaitMs({ waitMs, turn }: Job): number {
   return waitMs ?? (turn ? gateLimitMs("GOVERN_QUEUE_WAIT") : Infinity);
+}
+
+function cpuVariables(job: Job, { cpus }: CpuShare): Record<string, string> {
+  if (cpus === undefined || job.turn?.host) return {};
+  const { workerVariables } = require("./workers.ts") as typeof import("./workers.ts");
+  return workerVariables(cpus, job.cwd ?? process.cwd(), { ...process.env, ...job.env });
 }
 
 /**
@@ -48,53 +101,71 @@ export async function withTurn<T>(
   run: Run,
   body: (runInTurn: Run) => Promise<T>,
 ): Promise<T | Outcome> {
-  const { locks = [], noSlot, memBytes } = job.turn ?? {};
+  const { locks = [], noSlot, memBytes, cpus } = job.turn ?? {};
   const governor = governorSettings(noticeTo(control));
   for (const name of locks) checkName("lock name", name);
-  const { label, repository } = identityOf(job);
-  const learned = learn(recentRuns(historySettings(governor.warn), repository, label), governor.defaultPriceMb);
+  const identity = identityOf(job);
+  const { label, repository, facts } = identity;
+  const learned = learn(recentRuns(historySettings(governor), repository, label), governor.defaultPriceMb);
   const began = performance.now();
   const turn =
     variable("GOVERN_DISABLE") === "1"
       ? undefined
       : await acquire(governor, {
-          isGate: true,
-          ownerPid: process.pid,
+          ...{ jobId: identity.id, label, facts, cpus, isGate: true, ownerPid: process.pid },
           locks: [...locks],
           wantsSlot: !noSlot,
           priceMb: memBytes === undefined ? learned.priceMb : Math.ceil(memBytes / MB),
           expectedMs: learned.expectedMs,
           waitMs: longestWaitMs(job),
-          label,
           claimsGate: variable("GOVERN_IN_GATE") === "1",
           signal: control.signal,
           onWait: (message) => void control.onEvent?.({ kind: "queued", message }),
+          onLease: shareWithGuard,
+          onNext: ensureGuard,
         });
   const waitedMs = Math.round(performance.now() - began);
-  if (turn?.kind === "busy" || turn?.kind === "cycle") {
+  if (turn && "why" in turn) {
     const gaveUp = `gave up after ${formatDuration(waitedMs)} of waiting ${turn.why}`;
-    const outcome = noTurn(turn.kind === "cycle" ? `waiting would close a cycle: ${turn.why}` : gaveUp);
-    logJob(job, control, { waitedMs, exitCode: outcome.exitCode, ending: outcome.ending });
+    const refused = noTurn(turn.kind === "cycle" ? `waiting would close a cycle: ${turn.why}` : gaveUp);
+    const outcome = turn.kind === "cancelled" ? CANCELLED_UNSTARTED : refused;
+    if (turn.kind === "cancelled") governor.warn(`${label} was ${turn.why}`);
+    log(governor, identity, { waitedMs, exitCode: outcome.exitCode, ending: outcome.ending });
     return outcome;
   }
   const grant = turn?.kind === "granted" ? turn.grant : undefined;
+  const cpuShare = grant?.record?.turn ?? { cpus, cores: [] };
+  const ender = new AbortController();
+  const cancel = (why: string): void => {
+    if (!ender.signal.aborted) governor.warn(`${label} was ${why}`);
+    ender.abort();
+  };
+  const stopUpkeep = grant && keepUp(governor, grant, { onLease: shareWithGuard }, cancel);
   let ran: RunResult | undefined;
-  let keepers = 0;
   const runInTurn: Run = async (adjustments) => {
+    // It may have got its turn because the job before it was cancelled by the same call.
+    const why = grant && takeCancellation(governor, grant.waiter.id);
+    if (why) cancel(why);
+    const callers = adjustments?.signal ?? control.signal;
     ran = await run({
       ...adjustments,
-      env: { ...adjustments?.env, GOVERN_IN_GATE: "1" },
-      onKeeper: (keeper) => grant && addKeeper(governor, grant.id, keepers++, keeper),
+      env: { ...cpuVariables(job, cpuShare), ...adjustments?.env, GOVERN_IN_GATE: "1" },
+      cores: cpuShare.cores,
+      nice: grant?.waiter.limits.nice,
+      signal: callers ? AbortSignal.any([callers, ender.signal]) : ender.signal,
+      onKeeper: (keeper) => grant?.record?.addKeeper(keeper),
     });
     return ran;
   };
   try {
     return await body(runInTurn);
   } finally {
+    stopUpkeep?.();
     if (grant) releaseGrant(governor, grant);
     if (ran) {
-      const { exitCode, ending, ranMs, peakBytes } = ran;
-      logJob(job, control, { waitedMs, exitCode, ending, ranMs: Math.round(ranMs), peakMb: Math.ceil(peakBytes / MB) });
+      const { exitCode, ending, ranMs, peakBytes, cpuMs = null } = ran;
+      const figures = { waitedMs, ranMs: Math.round(ranMs), peakMb: Math.ceil(peakBytes / MB), cpuMs };
+      log(governor, identity, { exitCode, ending, ...figures });
     }
   }
 }

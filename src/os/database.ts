@@ -1,41 +1,60 @@
 import { Database } from "bun:sqlite";
 import { errorCode, refuseNewer } from "./errors.ts";
+import { factsOf } from "./platform/folders.ts";
 import { makeFolders, move, touchPrivate } from "./small-files.ts";
 
 export interface Schema {
   /** Step n takes a database from format n to n + 1, so their count is the current format. Never edit a released step. */
   steps: readonly string[];
+  /** Called with the empty file, before anything is written to it. */
+  onCreate?(path: string): void;
 }
 
 const BUSY_TIMEOUT_MS = 2000;
 
-/** Opens or makes a database, private to the user, and brings it to the current format. */
-function openDatabase(path: string, { steps }: Schema): Database {
-  makeFolders(path.slice(0, path.lastIndexOf("/")));
-  touchPrivate(path);
-  const database = new Database(path, { strict: true });
-  try {
-    // These stores need to outlive a kill, which the journal covers, but not a power cut.
-    database.run(`PRAGMA busy_timeout = ${BUSY_TIMEOUT_MS}; PRAGMA synchronous = OFF`);
-    const format = (): number =>
-      database.query<{ user_version: number }, []>("PRAGMA user_version").get()?.user_version ?? 0;
-    const found = format();
-    refuseNewer(path, found, steps.length);
-    if (found < steps.length) {
-      const migrate = database.transaction(() => {
-        for (const step of steps.slice(format())) database.run(step);
-        database.run(`PRAGMA user_version = ${steps.length}`);
-      });
-      migrate.immediate();
-    }
-    return database;
-  } catch (error) {
-    database.close();
-    throw error;
-  }
+/** Connections stay open until drover exits, since a gate uses each database twice. They hold no lock meanwhile. */
+const connections = new Map<string, { database: Database; inode: number | undefined }>();
+
+function disconnect(path: string): void {
+  connections.get(path)?.database.close();
+  connections.delete(path);
 }
 
-/** Opens, uses and closes a database. A damaged one is set aside, and the work runs again on an empty one. */
+/** Opens or makes a database, private to the user, and brings it to the current format. */
+function openDatabase(path: string, { steps, onCreate }: Schema): Database {
+  let inode = factsOf(path, "follow")?.inode;
+  if (connections.get(path)?.inode !== inode) disconnect(path);
+  if (inode === undefined) {
+    makeFolders(path.slice(0, path.lastIndexOf("/")));
+    touchPrivate(path);
+    onCreate?.(path);
+    inode = factsOf(path, "follow")?.inode;
+  }
+  let database = connections.get(path)?.database;
+  if (!database) {
+    database = new Database(path, { strict: true });
+    connections.set(path, { database, inode });
+    // These stores need to outlive a kill, which the journal covers, but not a power cut.
+    database.run(`PRAGMA busy_timeout = ${BUSY_TIMEOUT_MS}; PRAGMA synchronous = OFF`);
+  }
+  migrate(database, path, steps);
+  return database;
+}
+
+function migrate(database: Database, path: string, steps: Schema["steps"]): void {
+  const format = (): number =>
+    database.query<{ user_version: number }, []>("PRAGMA user_version").get()?.user_version ?? 0;
+  const found = format();
+  refuseNewer(path, found, steps.length);
+  if (found === steps.length) return;
+  const takeSteps = database.transaction(() => {
+    for (const step of steps.slice(format())) database.run(step);
+    database.run(`PRAGMA user_version = ${steps.length}`);
+  });
+  takeSteps.immediate();
+}
+
+/** Uses a database. A damaged one is set aside, and the work runs again on an empty one. */
 export function withDatabase<T>(
   path: string,
   schema: Schema,
@@ -43,11 +62,11 @@ export function withDatabase<T>(
   work: (database: Database) => T,
 ): T {
   const attempt = (): T => {
-    const database = openDatabase(path, schema);
     try {
-      return work(database);
-    } finally {
-      database.close();
+      return work(openDatabase(path, schema));
+    } catch (error) {
+      disconnect(path);
+      throw error;
     }
   };
   try {

@@ -1,7 +1,8 @@
 import type { Alarm } from "../os/alarm.ts";
 import type { ProcessInfo } from "../os/platform/process-info.ts";
-import { ignores, SIGNAL_NUMBERS } from "../os/platform/signals.ts";
+import { ignores, SIGNAL_NUMBERS, send } from "../os/platform/signals.ts";
 import { inheritance } from "./interrupt.ts";
+import type { TreeIdentity } from "./membership.ts";
 import type { Tree } from "./tree.ts";
 
 const LONGEST_POLL_MS = 50;
@@ -66,6 +67,23 @@ export async function endTree(
     }
   }
   return leaderKilled;
+}
+
+/**
+ * Ends a command where /proc shows none of drover's processes. All that is provably drover's then is the child that it
+ * has not collected yet, and that child's group.
+ */
+export async function endUnseen(
+  child: Bun.Subprocess,
+  { ownsSession }: TreeIdentity,
+  { signal, graceMs, alarm }: EndingOptions,
+): Promise<boolean> {
+  const isRunning = (): boolean => child.exitCode === null && child.signalCode === null;
+  const target = ownsSession ? -child.pid : child.pid;
+  const killAt = performance.now() + graceMs;
+  if (isRunning()) for (const name of [signal, "SIGCONT"] as const) send(target, name);
+  while (isRunning() && performance.now() < killAt) await alarm.sleep(killAt - performance.now());
+  return isRunning() && send(target, "SIGKILL");
 }
 
 interface EndingOptions {

@@ -20,35 +20,52 @@ interface Companion {
   start: string;
   /** The writing end of its stdin. */
   fd: number;
+  end(): void;
 }
 
 const guarded = new Set<TreeIdentity>();
 let guard: Companion | undefined;
 let witness: Companion | undefined;
+let lease: number | undefined;
 
-function startCompanion(script: string, detached: boolean): Companion {
+function startCompanion(script: string, detached: boolean, keptOpen?: number): Companion {
   const { readFd, writeFd } = makePipe();
   const child = Bun.spawn(["/bin/sh", "-c", script, process.execPath], {
-    stdio: [readFd, "ignore", "ignore"],
+    stdio: [readFd, "ignore", "ignore", keptOpen ?? "ignore"],
     cwd: "/",
     env: {},
     detached,
   });
   close(readFd);
   child.unref();
-  // Collected here, or an outer drover would count it as a stray.
-  process.prependListener("exit", () => {
-    if (guarded.size > 0 || child.exitCode !== null || child.signalCode !== null) return;
+  let isOver = false;
+  const end = (): void => {
+    if (isOver || child.exitCode !== null || child.signalCode !== null) return;
+    isOver = true;
     child.kill("SIGKILL");
     reap(child.pid, true);
-  });
-  return { pid: child.pid, start: inspect(child.pid)?.start ?? "", fd: writeFd };
+  };
+  // Collected here, or an outer drover would count it as a stray.
+  process.prependListener("exit", () => guarded.size === 0 && end());
+  return { pid: child.pid, start: inspect(child.pid)?.start ?? "", fd: writeFd, end };
 }
 
 /** The small shell that outlives a killed drover to end its trees. One serves them all. */
 export function ensureGuard(): { pid: number; start: string } {
-  guard ??= startCompanion(GUARD_SCRIPT, true);
+  guard ??= startCompanion(GUARD_SCRIPT, true, lease);
   return guard;
+}
+
+/** Has the guard keep a locked file open too, so that after a KILL of drover the lock lasts until the trees are gone. */
+export function shareWithGuard(fd: number): void {
+  lease = fd;
+  const earlier = guard;
+  if (!earlier) return;
+  // A running shell cannot be handed a descriptor, so a new guard takes over.
+  guard = startCompanion(GUARD_SCRIPT, true, lease);
+  listTrees();
+  earlier.end();
+  close(earlier.fd);
 }
 
 export function ensureWitness(): void {
@@ -72,6 +89,10 @@ export function guardedTrees(): ReadonlySet<TreeIdentity> {
 export function tellGuard(tree: TreeIdentity, running: boolean): void {
   if (running) guarded.add(tree);
   else guarded.delete(tree);
+  listTrees();
+}
+
+function listTrees(): void {
   const words = [...guarded].map(({ mark = "", leader: { pid, start }, ownsSession }) =>
     pid === 0 ? `${mark}:0:none` : `${mark}:${start}:${ownsSession ? -pid : pid}`,
   );
@@ -94,6 +115,8 @@ const FREEZE_ROUNDS = 20;
 
 /** Run by the guard once drover has been killed. Returns when the trees are gone. */
 export async function endTrees(words: readonly string[]): Promise<number> {
+  // Where /proc shows nothing, the guard's own way of killing the groups is all there is.
+  if (!inspect(process.pid)) return 1;
   const trees = words.map((word) => new Tree(parseGuardedTree(word)));
   for (const tree of trees) {
     // Nobody adopts orphans now, so the tree is stopped first: a parent killed early would hide a new child.

@@ -1,4 +1,5 @@
 import { errorCode, failure, usageError } from "../os/errors.ts";
+import { ownNiceness } from "../os/platform/cores.ts";
 import { descriptorLimit } from "../os/platform/descriptors.ts";
 import { exists } from "../os/small-files.ts";
 import { inheritance } from "./interrupt.ts";
@@ -37,6 +38,10 @@ export function launch(spec: RunSpec, standard: readonly unknown[], detached: bo
   if (spec.cwd !== undefined && !exists(spec.cwd)) throw failure(`the folder ${spec.cwd} does not exist`);
   const program = findProgram(spec);
   if (typeof program === "string") return program;
+  // drover could not take back a niceness that it set on itself, and one set on the child would come too late.
+  const nicer = spec.nice ? spec.nice - ownNiceness() : 0;
+  const nice = nicer > 0 && Bun.which("nice", { PATH: `/usr/bin:/bin:${process.env.PATH}` });
+  if (nice) return launch({ ...spec, nice: 0, argv: [nice, "-n", `${nicer}`, "--", ...spec.argv] }, standard, detached);
   const { descriptors, ignoredSignals } = inheritance();
   const passedOn = [...(spec.transparent ? descriptors : []), ...(spec.handedOver ?? [])];
   const options = { cwd: spec.cwd, detached, stdio: stdioWith(standard, passedOn) };

@@ -23,8 +23,27 @@ export interface RunSpec {
   handedOver?: readonly number[];
   /** Ends the tree. An `Interrupt` as the reason names the signal to send; otherwise it is TERM. */
   signal?: AbortSignal;
-  /** Called with each process that must be gone before the run counts as over, even if drover is killed. */
-  onKeeper?: (keeper: { pid: number; start: string }) => void;
+  /** The only cores that the tree may run on, where the system can hold it to them. */
+  cores?: readonly number[];
+  /** The tree's niceness, unless drover's own is higher. */
+  nice?: number;
+  onKeeper?: (keeper: Keeper) => void;
+}
+
+/** A process that must be gone before the run counts as over, even if drover is killed: the guard, then the command. */
+export interface Keeper {
+  pid: number;
+  start: string;
+  /** What all of the tree will inherit, where the system has such a mark. */
+  mark?: string;
+  /** With the command: what its tree used when it was last measured. */
+  usage?: Usage;
+}
+
+export interface Usage {
+  bytes: number;
+  /** How many cores it has kept busy lately. */
+  cpus: number;
 }
 
 /** Why a command ended, apart from its exit code. `interrupted`: drover got a signal. `cancelled`: the caller aborted. */
@@ -44,4 +63,6 @@ export interface RunResult {
   ranMs: number;
   /** The most resident memory seen in the whole tree. */
   peakBytes: number;
+  /** The CPU time of the whole tree. */
+  cpuMs?: number;
 }

@@ -1,13 +1,14 @@
 import { Alarm } from "../os/alarm.ts";
+import { setSessionNiceness, withCores } from "../os/platform/cores.ts";
 import { adoptOrphans, CAN_ADOPT, markOf, newMark, withMark } from "../os/platform/lineage.ts";
 import type { ProcessInfo } from "../os/platform/process-info.ts";
-import { inspect, residentBytes } from "../os/platform/processes.ts";
-import { MB } from "../os/units.ts";
-import { endTree, findStrays } from "./ending.ts";
+import { inspect } from "../os/platform/processes.ts";
+import { endTree, endUnseen, findStrays } from "./ending.ts";
 import { ensureGuard, ensureWitness, groupWasSignalled, guardedTrees, isCompanion, tellGuard } from "./guard.ts";
 import { forwardSignals, inheritance, interruptOf } from "./interrupt.ts";
 import { launch } from "./launch.ts";
 import type { TreeIdentity } from "./membership.ts";
+import { Meter } from "./meter.ts";
 import type { Ending, RunResult, RunSpec } from "./run.ts";
 import { Streams } from "./streams.ts";
 import { Tree } from "./tree.ts";
@@ -16,8 +17,6 @@ const DEFAULT_GRACE_MS = 5000;
 const SAMPLE_MS = { first: 50, usual: 400, underLimit: 100 };
 /** Sampling a large tree slows down, to take no more than this share of a core. */
 const SAMPLING_SHARE = { usual: 0.003, underLimit: 0.02 };
-/** The kernel's own peak for a child starts at drover's size, so only a larger one is the command's. */
-const KERNEL_PEAK_FLOOR = 64 * MB;
 const WITNESS_DELAY_MS = 25;
 const EXIT_NOTICE_MS = 500;
 const FIXED_CODES = { "timed-out": 124, "out-of-memory": 137, cancelled: 143, "not-executable": 126, "not-found": 127 };
@@ -49,27 +48,27 @@ function isOurOrphan(
 async function watch(
   spec: RunSpec,
   tree: Tree,
+  meter: Meter,
   alarm: Alarm,
   hasExited: () => boolean,
-): Promise<{ cause?: Cause; peakBytes: number }> {
+): Promise<Cause | undefined> {
+  const { leader, ownsSession } = tree.identity;
   const deadline = spec.timeoutMs ? performance.now() + spec.timeoutMs : Infinity;
   const pace = spec.maxMemBytes ? "underLimit" : "usual";
-  let peakBytes = 0;
+  let isSessionNice = !ownsSession;
   for (let pauseMs = SAMPLE_MS.first; ; ) {
+    if (spec.nice && !isSessionNice) isSessionNice = setSessionNiceness(leader.pid, spec.nice);
     await alarm.sleep(Math.min(pauseMs, deadline - performance.now()));
-    if (spec.signal?.aborted) return { cause: "aborted", peakBytes };
-    if (hasExited()) return { peakBytes };
+    if (spec.signal?.aborted) return "aborted";
+    if (hasExited()) return undefined;
     const now = performance.now();
     if (now >= deadline) {
       // If drover was stopped, the command may have ended in time, and Bun has yet to hear of it.
-      if ((inspect(tree.identity.leader.pid)?.state ?? "zombie") === "zombie") await alarm.sleep(EXIT_NOTICE_MS);
-      return hasExited() ? { peakBytes } : { cause: "timed-out", peakBytes };
+      if ((inspect(leader.pid)?.state ?? "zombie") === "zombie") await alarm.sleep(EXIT_NOTICE_MS);
+      return hasExited() ? undefined : "timed-out";
     }
-    peakBytes = Math.max(
-      peakBytes,
-      tree.scan().reduce((sum, { pid }) => sum + residentBytes(pid), 0),
-    );
-    if (spec.maxMemBytes && peakBytes > spec.maxMemBytes) return { cause: "out-of-memory", peakBytes };
+    meter.sample(tree.scan());
+    if (spec.maxMemBytes && meter.peakBytes > spec.maxMemBytes) return "out-of-memory";
     const affordableMs = Math.min((performance.now() - now) / SAMPLING_SHARE[pace], 8 * SAMPLE_MS[pace]);
     pauseMs = Math.min(2 * pauseMs, Math.max(SAMPLE_MS[pace], affordableMs));
   }
@@ -84,7 +83,12 @@ function fixedResult(ending: Ending & keyof typeof FIXED_CODES): Pick<RunResult,
   return { ending, exitCode: FIXED_CODES[ending] };
 }
 
-async function follow(spec: RunSpec, child: Bun.Subprocess, identity: TreeIdentity): Promise<Omit<RunResult, "ranMs">> {
+async function follow(
+  spec: RunSpec,
+  child: Bun.Subprocess,
+  identity: TreeIdentity,
+  meter: Meter,
+): Promise<Omit<RunResult, "ranMs">> {
   const tree = new Tree(identity, (orphan, mark) => isOurOrphan(identity, orphan, mark, spec.keepStrays));
   const alarm = new Alarm();
   const began = performance.now();
@@ -95,7 +99,7 @@ async function follow(spec: RunSpec, child: Bun.Subprocess, identity: TreeIdenti
   });
   spec.signal?.addEventListener("abort", alarm.ring);
   try {
-    let { cause, peakBytes } = await watch(spec, tree, alarm, () => exitCode !== undefined);
+    let cause = await watch(spec, tree, meter, alarm, () => exitCode !== undefined);
     if (!identity.ownsSession && (cause === "aborted" || exitCode !== 0)) {
       // Ctrl-C reaches drover, the command and the witness together, but is noticed by each in its own time.
       await Bun.sleep(WITNESS_DELAY_MS);
@@ -105,19 +109,24 @@ async function follow(spec: RunSpec, child: Bun.Subprocess, identity: TreeIdenti
     let neededKill = false;
     if (cause || strays.length > 0) {
       const ownGroup = cause === "aborted" && groupWasSignalled() ? inspect(process.pid)?.group : undefined;
-      neededKill = await endTree(tree, {
-        signal: (cause === "aborted" && interruptOf(spec.signal)?.name) || "SIGTERM",
+      const ending = {
+        signal: (cause === "aborted" && interruptOf(spec.signal)?.name) || ("SIGTERM" as const),
         graceMs: spec.graceMs ?? DEFAULT_GRACE_MS,
         alarm,
-        alreadySignalled: ownGroup === undefined ? undefined : (member) => member.group === ownGroup,
-      });
+        alreadySignalled: ownGroup === undefined ? undefined : (member: ProcessInfo) => member.group === ownGroup,
+      };
+      neededKill = inspect(process.pid) ? await endTree(tree, ending) : await endUnseen(child, identity, ending);
       if (tree.survivors === 0) await child.exited;
     }
-    const kernelPeak = child.resourceUsage()?.maxRSS ?? 0;
-    if (kernelPeak > KERNEL_PEAK_FLOOR) peakBytes = Math.max(peakBytes, kernelPeak);
     const byItself = { ending: child.signalCode ? "signalled" : "exited", exitCode: exitCode ?? 1 } as const;
     const outcome = cause === "aborted" ? abortedResult(spec.signal) : cause ? fixedResult(cause) : byItself;
-    return { ...outcome, neededKill, strays: strays.length, survivors: tree.survivors, peakBytes };
+    return {
+      ...outcome,
+      neededKill,
+      strays: strays.length,
+      survivors: tree.survivors,
+      ...meter.totals(child.resourceUsage()),
+    };
   } finally {
     spec.signal?.removeEventListener("abort", alarm.ring);
   }
@@ -136,21 +145,22 @@ export async function supervise(spec: RunSpec): Promise<RunResult> {
     keptStrays ||= spec.keepStrays ?? false;
     if (spec.transparent) forwardSignals((signal) => new Tree(identity).signalEach([identity.leader], signal));
     const guard = ensureGuard();
-    spec.onKeeper?.(guard);
+    spec.onKeeper?.({ ...guard, mark: identity.mark });
     if (!ownsSession) ensureWitness();
     // The guard learns the mark first, so that no moment is left in which a KILL would lose the command.
     tellGuard(identity, true);
     const began = performance.now();
     const child = withMark(identity.mark as string, (marked) => {
       if (!marked) identity.mark = undefined;
-      return launch(spec, streams.stdio, ownsSession);
+      return withCores(spec.cores, () => launch(spec, streams.stdio, ownsSession));
     });
     streams.closeChildEnds();
     if (typeof child === "string") return { ...fixedResult(child), ...unstarted };
     identity.leader = { pid: child.pid, start: inspect(child.pid)?.start ?? "0" };
     tellGuard(identity, true);
-    spec.onKeeper?.(identity.leader);
-    return { ...(await follow(spec, child, identity)), ranMs: performance.now() - began };
+    const meter = new Meter(child.pid);
+    spec.onKeeper?.({ ...identity.leader, usage: meter.usage });
+    return { ...(await follow(spec, child, identity, meter)), ranMs: performance.now() - began };
   } finally {
     tellGuard(identity, false);
     streams.closeChildEnds();

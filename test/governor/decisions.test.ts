@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { keyOf, mayOverlap, normalizeRegion, overlaps } from "../../src/governor/claims/regions.ts";
-import { learn } from "../../src/governor/history.ts";
+import { learn } from "../../src/governor/history/prices.ts";
 import { formatFields, parseFields } from "../../src/governor/leases/fields.ts";
 import { expectedWaitMs } from "../../src/governor/queue/describe.ts";
 import { schedule } from "../../src/governor/queue/schedule.ts";

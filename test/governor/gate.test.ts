@@ -148,16 +148,18 @@ test("a slot folder made by hand is held until it is deleted", async () => {
   expect(readFileSync(`${slot}/pid`, "utf8")).toBe(`${gate.pid}\n`);
 });
 
-test("waiters go on, one at a time, when the whole folder is swept away", async () => {
+test("when the whole folder is swept away, the holder keeps its turn and the waiters their order", async () => {
   const box = oneSlot();
   const holder = await runningGate(box, "holder");
   const waiters = [await waitingGate(box, "first"), await waitingGate(box, "second")];
   await box.bash('mv "$GOVERN_DIR" swept');
-  const winner = await until("a start", () => waiters.find(({ stdout }) => stdout));
+  await queued(box, 2);
+  const { running, waiting } = await status(box);
+  expect([labels(running), labels(waiting)]).toEqual([["holder"], ["first", "second"]]);
   await finish(holder);
-  await queued(box, 1);
-  await finish(winner);
-  await started(waiters.find((waiter) => waiter !== winner));
+  await started(waiters[0]);
+  await finish(waiters[0]);
+  await started(waiters[1]);
 });
 
 test("a damaged queue is set aside, and a newer one is refused untouched", async () => {

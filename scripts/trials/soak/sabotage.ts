@@ -9,7 +9,7 @@ export const SABOTAGES: Record<string, [file: string, text: string, broken: stri
     "running.length >= limits.maxGates",
     "running.length > limits.maxGates",
   ],
-  order: ["governor/queue/schedule.ts", "a.rank - b.rank ||", "b.rank - a.rank ||"],
+  order: ["governor/queue/order.ts", "placeOf(a) - placeOf(b) ||", "placeOf(b) - placeOf(a) ||"],
   deadlock: ["governor/queue/wait.ts", "waiter.isGate && !this.joined", "false && !this.joined"],
   "process-left": ["process/supervise.ts", "cause || spec.keepStrays ? []", "true ? []"],
   "wrong-replay": ["memo/key/key.ts", "[KEY_FORMAT, facts, files]", "[KEY_FORMAT, facts]"],

@@ -1,6 +1,7 @@
 import { defineCommand } from "../../cli/command.ts";
 import { BOUND_FLAGS, wrap, wrappedJob } from "../../cli/wrapper.ts";
 import { gateLimitMs } from "../../config/variables.ts";
+import { PRIORITIES } from "../../governor/governor.ts";
 import { MEMO_FLAGS, wantsMemo, wrapMemoised } from "../memo/flags.ts";
 
 export default defineCommand({
@@ -23,6 +24,13 @@ export default defineCommand({
     mem: { kind: "size", description: "The memory that it needs (default: what this label peaked at lately)" },
     lock: { kind: "text", hint: "NAME", repeats: true, description: "Also hold this lock" },
     "no-slot": { kind: "switch", description: "Take only the locks" },
+    priority: { kind: "choice", choices: PRIORITIES, default: "normal", description: "Its place among the waiters" },
+    cpus: {
+      kind: "integer",
+      min: 1,
+      max: 1024,
+      description: "The cores that it may use (default: an even part of cpus in config.toml, if that is set)",
+    },
     ...BOUND_FLAGS,
     memo: { kind: "switch", description: "Run it once for the same inputs; --input implies this" },
     ...MEMO_FLAGS,
@@ -33,7 +41,13 @@ export default defineCommand({
       ...wrappedJob(command, flags.timeout ?? gateLimitMs("GOVERN_GATE_TIMEOUT"), flags),
       label: flags.label,
       waitMs: flags.wait,
-      turn: { memBytes: flags.mem, locks: flags.lock, noSlot: flags["no-slot"] },
+      turn: {
+        memBytes: flags.mem,
+        locks: flags.lock,
+        noSlot: flags["no-slot"],
+        priority: flags.priority,
+        cpus: flags.cpus,
+      },
     };
     return wantsMemo(flags) ? wrapMemoised(job, flags) : wrap(job);
   },

@@ -1,16 +1,43 @@
 import { defineCommand, JSON_FLAG } from "../../cli/command.ts";
 import { EXIT } from "../../cli/exit-codes.ts";
-import { printJson, printLines, say, table } from "../../cli/output.ts";
-import { historySettings } from "../../config/governor.ts";
-import { type LoggedRun, listRuns } from "../../governor/history.ts";
-import { formatDuration, formatSize, MB, plural } from "../../os/units.ts";
+import { printJson, printLines, say } from "../../cli/output.ts";
+import { governorSettings, historySettings } from "../../config/governor.ts";
+import { type LoggedRun, listRuns, type RunList } from "../../governor/history/history.ts";
+import { errorCode, errorMessage, failure } from "../../os/errors.ts";
+import { formatDuration, plural } from "../../os/units.ts";
+import { type Cell, section, sizeOf, whereOf } from "./cells.ts";
 
 const LINES_SHOWN = 50;
 
-function row({ finishedAt, label, waitedMs, ranMs, peakMb, exitCode, ending }: LoggedRun): string[] {
-  const ago = formatDuration(Math.max(Date.now() - finishedAt, 0));
-  const peak = peakMb > 0 ? formatSize(peakMb * MB) : "-";
-  return [`${ago} ago`, label, formatDuration(waitedMs), formatDuration(ranMs), peak, String(exitCode), ending];
+function row(run: LoggedRun): Cell[] {
+  const { id, finishedAt, label, agent, priority, waitedMs, ranMs, cpuMs, peakMb, exitCode, ending } = run;
+  const ago = `${formatDuration(Math.max(Date.now() - finishedAt, 0))} ago`;
+  const times = [waitedMs, ranMs, cpuMs].map((ms) => (ms === null ? null : formatDuration(ms)));
+  return [
+    ago,
+    id,
+    label,
+    agent,
+    priority,
+    whereOf(run),
+    ...times,
+    peakMb > 0 ? sizeOf(peakMb) : null,
+    exitCode,
+    ending,
+  ];
+}
+
+async function writePage(path: string, list: RunList): Promise<void> {
+  const page = (await import("./timeline/page.ts")).timelinePage(list);
+  try {
+    await Bun.write(path, page);
+  } catch (error) {
+    throw failure(
+      `cannot write ${path} (${errorCode(error) ?? errorMessage(error)})`,
+      "give --html a file that you may write",
+    );
+  }
+  say(`wrote ${path}, with ${plural(list.runs.length, "job")}`);
 }
 
 export default defineCommand({
@@ -20,22 +47,40 @@ export default defineCommand({
     json: JSON_FLAG,
     label: { kind: "text", hint: "NAME", description: "Only gates with this label" },
     since: { kind: "duration", description: "Only gates that finished within this time" },
-    limit: { kind: "integer", min: 1, description: `At most this many (default: ${LINES_SHOWN}; with --json, all)` },
+    limit: {
+      kind: "integer",
+      min: 1,
+      description: `At most this many (default: ${LINES_SHOWN}; with --json or --html, all)`,
+    },
+    html: { kind: "path", hint: "FILE", description: "Write a page with a timeline for each agent" },
   },
-  run({ flags }) {
-    const { runs, count, memoHits, savedMs } = listRuns(historySettings(say), {
+  async run({ flags }) {
+    const list = listRuns(historySettings(governorSettings(say)), {
       label: flags.label,
       sinceMs: flags.since === undefined ? undefined : Date.now() - flags.since,
-      limit: flags.limit ?? (flags.json ? undefined : LINES_SHOWN),
+      limit: flags.limit ?? (flags.json || flags.html ? undefined : LINES_SHOWN),
     });
-    if (flags.json) {
-      printJson({ runs, count, memoHits, savedMs });
-      return EXIT.yes;
-    }
-    const heading = ["ENDED", "LABEL", "WAITED", "RAN", "PEAK", "EXIT", "ENDING"];
+    if (flags.html) await writePage(flags.html, list);
+    if (flags.json) printJson(list);
+    if (flags.json || flags.html) return EXIT.yes;
+    const { runs, count, memoHits, savedMs } = list;
+    const heading = [
+      "ENDED",
+      "ID",
+      "LABEL",
+      "AGENT",
+      "PRIORITY",
+      "WHERE",
+      "WAITED",
+      "RAN",
+      "CPU",
+      "PEAK",
+      "EXIT",
+      "ENDING",
+    ];
     const shown = count > runs.length ? ` (the newest ${runs.length} shown; see --limit)` : "";
     printLines([
-      ...(runs.length > 0 ? table([heading, ...runs.map(row)]) : []),
+      ...section(heading, runs.map(row)).slice(1),
       `${plural(count, "gate")}${shown}; ${plural(memoHits, "memo hit")} saved ${formatDuration(savedMs)}`,
     ]);
     return EXIT.yes;

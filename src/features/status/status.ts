@@ -1,40 +1,37 @@
 import { canRedraw } from "../../cli/board.ts";
 import { defineCommand, JSON_FLAG } from "../../cli/command.ts";
 import { EXIT } from "../../cli/exit-codes.ts";
-import { plain, print, printJson, printLines, say, table, write } from "../../cli/output.ts";
+import { plain, print, printJson, printLines, say } from "../../cli/output.ts";
 import { governorSettings } from "../../config/governor.ts";
-import { readStatus, type Status } from "../../governor/status.ts";
-import { formatDuration, formatSize, MB } from "../../os/units.ts";
+import { type RunningView, readStatus, type Status } from "../../governor/status.ts";
+import { formatDuration } from "../../os/units.ts";
+import { type Cell, section, sizeOf, whereOf } from "./cells.ts";
 
 const WATCH_EVERY_MS = 1000;
-const CLEAR_SCREEN = "\x1b[H\x1b[2J";
 
-function section(heading: string[], rows: (string | number | null)[][]): string[] {
-  return rows.length === 0 ? [] : ["", ...table([heading, ...rows.map((row) => row.map((cell) => `${cell ?? "-"}`))])];
+function runningRow(job: RunningView): Cell[] {
+  const { id, label, agent, priority, pid, heldMs, priceMb, usedMb, cpus, usedCpus, slot, locks, logPath } = job;
+  const cpu = usedCpus === null ? null : `${usedCpus.toFixed(1)}${cpus ? ` of ${cpus}` : ""}`;
+  const holds = [...(slot ? [slot] : []), ...locks].join(", ") || null;
+  const figures = [formatDuration(heldMs), sizeOf(priceMb), sizeOf(usedMb), cpu];
+  return [label, id, agent, priority, pid, ...figures, holds, whereOf(job), logPath];
 }
 
 function render({ memory, maxGates, running, waiting, locks, claims, cycle }: Status): string[] {
-  const size = (mb: number | null): string | null => (mb === null ? null : mb === 0 ? "0" : formatSize(mb * MB));
-  const available = `${size(memory.availableMb) ?? "unknown"} available of ${size(memory.totalMb)}`;
+  const available = `${sizeOf(memory.availableMb) ?? "unknown"} available of ${sizeOf(memory.totalMb)}`;
   const inUse = running.filter(({ slot }) => slot !== null).length;
   return [
-    `memory: ${available}, ${size(memory.reserveMb)} reserved; slots: ${inUse} of ${maxGates} in use`,
+    `memory: ${available}, ${sizeOf(memory.reserveMb)} reserved; slots: ${inUse} of ${maxGates} in use`,
     ...section(
-      ["RUNNING", "PID", "FOR", "PRICE", "USES", "HOLDS"],
-      running.map(({ label, pid, heldMs, priceMb, usedMb, slot, locks }) => {
-        const holds = [...(slot ? [slot] : []), ...locks].join(", ") || null;
-        return [label, pid, formatDuration(heldMs), size(priceMb), size(usedMb), holds];
-      }),
+      ["RUNNING", "ID", "AGENT", "PRIORITY", "PID", "FOR", "PRICE", "USES", "CPUS", "HOLDS", "WHERE", "LOG"],
+      running.map(runningRow),
     ),
     ...section(
-      ["WAITING", "PID", "FOR", "PRICE", "WHY"],
-      waiting.map(({ label, pid, waitedMs, priceMb, why }) => [
-        label,
-        pid,
-        formatDuration(waitedMs),
-        size(priceMb),
-        why,
-      ]),
+      ["WAITING", "ID", "AGENT", "PRIORITY", "PID", "FOR", "PRICE", "WHERE", "WHY"],
+      waiting.map((job) => {
+        const { label, id, agent, priority, pid, waitedMs, priceMb, why } = job;
+        return [label, id, agent, priority, pid, formatDuration(waitedMs), sizeOf(priceMb), whereOf(job), why];
+      }),
     ),
     ...section(
       ["LOCK", "PID", "FOR", "GATE"],
@@ -54,21 +51,23 @@ function render({ memory, maxGates, running, waiting, locks, claims, cycle }: St
 }
 
 export default defineCommand({
-  summary: "Show memory, who holds what, who waits and why, and the claims",
+  summary: "Show memory, whose jobs run, who waits and why, and the claims",
   example: "drover status --watch",
-  flags: { json: JSON_FLAG, watch: { kind: "switch", description: "Repeat every second; with --json, a line each" } },
+  flags: {
+    json: JSON_FLAG,
+    watch: { kind: "switch", description: "A live view on a terminal; elsewhere, repeat every second" },
+  },
   async run({ flags }) {
-    const governor = governorSettings(say);
+    const read = (): Status => readStatus(governorSettings(say));
     if (!flags.watch) {
-      if (flags.json) printJson(readStatus(governor));
-      else printLines(render(readStatus(governor)));
+      if (flags.json) printJson(read());
+      else printLines(render(read()));
       return EXIT.yes;
     }
+    if (!flags.json && canRedraw(1)) return (await import("./live.ts")).watchLive(read, WATCH_EVERY_MS);
     for (; ; await Bun.sleep(WATCH_EVERY_MS)) {
-      const status = readStatus(governor);
-      if (flags.json) print(JSON.stringify(status));
-      else if (canRedraw(1)) write(`${CLEAR_SCREEN}${render(status).join("\n")}\n`);
-      else printLines([...render(status), ""]);
+      if (flags.json) print(JSON.stringify(read()));
+      else printLines([...render(read()), ""]);
     }
   },
 });

@@ -12,9 +12,11 @@ export function oneLine(text: string): string {
   return text.replace(/[\r\n]/g, " ");
 }
 
-export function formatFields(fields: Record<string, string | number | undefined>): string {
+type Values = Record<string, string | number | null | undefined>;
+
+export function formatFields(fields: Values): string {
   return Object.entries(fields)
-    .map(([name, value]) => (value === undefined ? "" : `${name}=${oneLine(String(value))}\n`))
+    .map(([name, value]) => (value === undefined || value === null ? "" : `${name}=${oneLine(String(value))}\n`))
     .join("");
 }
 
@@ -32,7 +34,7 @@ export function wholeNumber(text: string | undefined): number | undefined {
   return text !== undefined && /^\s*\d+\s*$/.test(text) ? Number(text) : undefined;
 }
 
-export function formatOwnRecord(owner: Owner, more: Record<string, string | number | undefined> = {}): string {
+export function formatOwnRecord(owner: Owner, more: Values = {}): string {
   return formatFields({ format: FORMAT, ...owner, ...more });
 }
 

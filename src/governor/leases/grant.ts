@@ -1,36 +1,57 @@
-import { failure } from "../../os/errors.ts";
+import { errorMessage, failure } from "../../os/errors.ts";
 import { factsOf } from "../../os/platform/folders.ts";
+import { exists } from "../../os/small-files.ts";
 import type { Governor } from "../governor.ts";
+import type { CpuShare } from "../queue/cpus.ts";
 import type { Waiter } from "../queue/schedule.ts";
 import type { Held } from "./holdings.ts";
-import { lockPath, publishLock, readLock, removeLock } from "./locks.ts";
-import { removeTurn, writeTurn } from "./turns.ts";
+import { ownTurns } from "./lease.ts";
+import { isSlot, isVacant, lockPath, publishLock, readLock, removeLock } from "./locks.ts";
+import { readTurn, TurnRecord } from "./turns.ts";
 
+/** What a waiter got. */
 export interface Grant {
-  id: string;
+  waiter: Waiter;
   slot?: string;
   /** The folders made for it, the slot's too. */
   names: string[];
+  /** Only a gate has one. */
+  record?: TurnRecord;
 }
 
-function freeSlot(governor: Governor, waiter: Waiter): string {
+function freeSlot(governor: Governor, taken: readonly string[]): string {
   for (let number = 1; ; number++) {
     const name = `slot-${number}`;
-    if (!waiter.locks.includes(name) && !factsOf(lockPath(governor, name))) return name;
+    if (!taken.includes(name) && (!factsOf(lockPath(governor, name)) || isVacant(governor, name))) return name;
   }
 }
 
-/** Removes those of the grant's folders that are still its own. */
-export function revoke(
-  governor: Governor,
-  { id, names }: Grant,
-  isOwn: (turn: string | undefined) => boolean = (turn) => turn === id,
-): void {
+/** Removes the grant's record, and those of its folders that are still its own. */
+export function revoke(governor: Governor, { waiter, names, record }: Grant): void {
+  record?.remove();
   for (const name of names) {
     const lock = readLock(governor, name);
-    if (lock && isOwn(lock.turn)) removeLock(governor, lock);
+    if (lock && (!record || lock.turn === waiter.id)) removeLock(governor, lock);
   }
-  removeTurn(governor, id);
+  ownTurns.delete(waiter.id);
+}
+
+/** `alias`: where the file system ignores letter case, `DB` is the folder that was just made for `db`. */
+function takeName(governor: Governor, waiter: Waiter, name: string): "taken" | "alias" | "lost" {
+  const { id, owner, isGate, ticket, priceMb } = waiter;
+  const details = { turn: isGate ? id : undefined, ticket: String(ticket), price: String(priceMb) };
+  if (publishLock(governor, name, owner, details)) return "taken";
+  const [lock, path] = [readLock(governor, name), lockPath(governor, name)];
+  if (lock?.turn === id) return "alias";
+  const facts = factsOf(path);
+  if (facts?.isFolder === false) {
+    throw failure(`${path} is in the way, and is not a lock folder`, "remove it, or choose another name");
+  }
+  if (facts && lock?.held === false && facts.uid !== process.geteuid?.()) {
+    const fix = "have that user run drover govern sweep-stale, or choose another name";
+    throw failure(`${path} was left by a dead process of user ${facts.uid}, and only they can remove it`, fix);
+  }
+  return "lost";
 }
 
 /** Takes all that the waiter asked for, or nothing if the old script got to one name first. Call inside the mutex. */
@@ -39,33 +60,60 @@ export function takeGrant(
   waiter: Waiter,
   takesSlot: boolean,
   { holdings }: Held,
+  cpuShare: CpuShare,
 ): Grant | undefined {
-  const { id, owner, isGate, ticket, priceMb, locks } = waiter;
-  const borrowed = locks.filter((name) => holdings.some((holding) => holding.name === name));
-  const slot = takesSlot ? freeSlot(governor, waiter) : undefined;
-  const wanted = [...(slot ? [slot] : []), ...locks.filter((name) => !borrowed.includes(name))];
-  const grant: Grant = { id, slot, names: [] };
-  const details = { turn: isGate ? id : undefined, ticket: String(ticket), price: String(priceMb) };
+  const inUse = holdings.map(({ name }) => name);
+  const borrowed = waiter.locks.filter((name) => inUse.includes(name));
+  const slot = takesSlot ? freeSlot(governor, [...inUse, ...waiter.locks]) : undefined;
+  const holds = [...(slot ? [slot] : []), ...waiter.locks.filter((name) => !borrowed.includes(name))];
+  const turn = { ...waiter, ...cpuShare, priceMb: slot ? waiter.priceMb : 0, sinceMs: Date.now(), holds, borrowed };
+  const grant: Grant = { waiter, slot, names: [], record: waiter.isGate ? new TurnRecord(governor, turn) : undefined };
   let complete = false;
   try {
-    if (isGate) writeTurn(governor, { ...waiter, priceMb: slot ? priceMb : 0, sinceMs: Date.now(), borrowed });
-    for (const name of wanted) {
-      if (publishLock(governor, name, owner, details)) {
-        grant.names.push(name);
-      } else if (readLock(governor, name)?.turn === id) {
-        // Where the file system ignores letter case, `DB` is the folder that was just made for `db`.
-      } else if (factsOf(lockPath(governor, name))?.isFolder === false) {
-        throw failure(
-          `${lockPath(governor, name)} is in the way, and is not a lock folder`,
-          "remove it, or choose another name",
-        );
-      } else {
-        return undefined;
-      }
+    grant.record?.write();
+    for (const name of holds) {
+      const outcome = takeName(governor, waiter, name);
+      if (outcome === "lost") return undefined;
+      if (outcome === "taken") grant.names.push(name);
     }
     complete = true;
     return grant;
   } finally {
-    if (!complete) revoke(governor, grant, () => true);
+    if (!complete) revoke(governor, grant);
   }
+}
+
+/** Whether all of a gate's records are in place. */
+export function isIntact(governor: Governor, { waiter, names }: Grant): boolean {
+  try {
+    const isOwn = (name: string): boolean => readLock(governor, name)?.turn === waiter.id;
+    return readTurn(governor, waiter.id)?.owner.pid === waiter.owner.pid && names.every(isOwn);
+  } catch (error) {
+    governor.debug(errorMessage(error));
+    return false;
+  }
+}
+
+/** Puts back a running gate's records. Gives the locks that someone else took meanwhile. Call inside the mutex. */
+export function restore(governor: Governor, grant: Grant): string[] {
+  const { waiter, record } = grant;
+  const retake = (name: string): boolean => {
+    const lock = readLock(governor, name);
+    if (lock?.turn === waiter.id) return true;
+    // A folder with no owner is what a cleaner leaves when it deletes only files.
+    if (lock && (!lock.held || !exists(`${lockPath(governor, name)}/pid`))) removeLock(governor, lock);
+    else if (lock?.owner?.pid === waiter.owner.pid && !lock.owner.start) removeLock(governor, lock);
+    return takeName(governor, waiter, name) !== "lost";
+  };
+  const lost = grant.names.filter((name) => !retake(name));
+  // Slots are all alike, so another number will do.
+  if (grant.slot && lost.includes(grant.slot)) {
+    const [earlier, slot] = [grant.slot, freeSlot(governor, grant.names)];
+    const renamed = (names: string[]): string[] => names.map((name) => (name === earlier ? slot : name));
+    Object.assign(grant, { slot, names: renamed(grant.names) });
+    if (record) record.turn.holds = renamed(record.turn.holds);
+    retake(slot);
+  }
+  record?.write();
+  return lost.filter((name) => !isSlot(name));
 }

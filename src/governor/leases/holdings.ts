@@ -1,9 +1,11 @@
-import { inspectAll, residentBytes } from "../../os/platform/processes.ts";
+import { inspectAll, pidSpace, residentBytes } from "../../os/platform/processes.ts";
+import { exists, removeFile } from "../../os/small-files.ts";
 import { MB } from "../../os/units.ts";
 import { withDescendants } from "../../process/membership.ts";
 import type { Governor } from "../governor.ts";
 import type { Holding, Waiter } from "../queue/schedule.ts";
-import { isSlot, type Lock, lockNames, readLock, removeLock } from "./locks.ts";
+import { endedLeases, leasePath } from "./lease.ts";
+import { isSlot, type Lock, lockNames, lockPath, readLock, removeLock } from "./locks.ts";
 import { readLiveTurn, removeTurn, type Turn, turnIds } from "./turns.ts";
 
 export interface Held {
@@ -25,63 +27,87 @@ export function readHeld(governor: Governor, about?: Pick<Waiter, "locks" | "wan
   const locks = [...new Set(names)].sort().flatMap((name) => readLock(governor, name) ?? []);
   const ids = turnIds(governor).sort();
   const turns = ids.flatMap((id) => readLiveTurn(governor, id) ?? []);
-  const own = ({ name, owner, turn, ticket, priceMb }: Lock): Holding => ({
-    name,
-    isSlot: isSlot(name),
-    holder: turn ?? oldStyleHolder(owner?.pid),
-    pid: owner?.pid,
-    label: turns.find(({ id }) => id === turn)?.label,
-    ticket,
-    priceMb: priceMb ?? governor.defaultPriceMb,
-    usedMb: 0,
-  });
-  const borrowed = ({ id, owner, label, borrowed }: Turn): Holding[] =>
-    borrowed.map((name) => ({
+  const holding = (name: string, holder: string, pid: number | undefined): Holding => {
+    const { label, facts } = turns.find(({ id }) => id === holder) ?? {};
+    return {
       name,
       isSlot: false,
-      holder: id,
-      pid: owner.pid,
+      holder,
+      pid,
       label,
+      agent: facts?.agent ?? undefined,
       ticket: 0,
       priceMb: 0,
       usedMb: 0,
-    }));
+    };
+  };
+  const ofLock = ({ name, owner, turn, ticket, priceMb = governor.defaultPriceMb }: Lock): Holding => ({
+    ...holding(name, turn ?? oldStyleHolder(owner?.pid), owner?.pid),
+    ...{ isSlot: isSlot(name), ticket, priceMb },
+  });
+  const held = locks.filter((lock) => lock.held);
+  // A live gate holds what its record says, even while the folders are deleted.
+  const ofTurn = ({ id, owner, holds, borrowed, priceMb }: Turn): Holding[] => [
+    ...holds
+      .filter((name) => !held.some((lock) => lock.name === name && lock.turn === id))
+      .map((name) => ({ ...holding(name, id, owner.pid), isSlot: isSlot(name), priceMb })),
+    ...borrowed.map((name) => holding(name, id, owner.pid)),
+  ];
   return {
-    holdings: [...locks.filter(({ held }) => held).map(own), ...turns.flatMap(borrowed)],
+    holdings: [...held.map(ofLock), ...turns.flatMap(ofTurn)],
     turns,
     stale: {
-      locks: locks.filter(({ held }) => !held),
+      locks: locks.filter((lock) => !lock.held),
       turns: ids.filter((id) => !turns.some((turn) => turn.id === id)),
     },
   };
 }
 
-/** Call inside the mutex in which `stale` was read. */
-export function removeStale(governor: Governor, { stale }: Held): void {
+function remove(governor: Governor, { stale }: Held): void {
   for (const lock of stale.locks) removeLock(governor, lock);
   for (const id of stale.turns) removeTurn(governor, id);
 }
 
-/** Adds what each slot's processes use now. It reads the whole process table, so it is done only when it matters. */
-export function withUsage({ holdings, turns }: Held): Holding[] {
-  const table = inspectAll();
-  return holdings.map((holding) => {
-    if (!holding.isSlot) return holding;
-    const turn = turns.find(({ id }) => id === holding.holder);
+/** Call inside the mutex in which `stale` was read. */
+export function removeStale(governor: Governor, held: Held): void {
+  if (held.stale.turns.length > 0 && !governor.alivePids) sweep(governor);
+  else remove(governor, held);
+}
+
+/** Removes all that dead owners left, and gives the number of locks among it. Call inside the mutex. */
+export function sweep(governor: Governor): number {
+  // An ended lease is the proof of a death, so it goes last, and only if it had ended before the records were read.
+  const ended = governor.alivePids ? [] : endedLeases(governor);
+  const held = readHeld(governor);
+  remove(governor, held);
+  const stillNamed = held.turns.map(({ owner }) => leasePath(governor, owner));
+  for (const path of ended) if (!stillNamed.includes(path)) removeFile(path);
+  return held.stale.locks.filter(({ name, owner }) => owner?.pid !== 0 || !exists(lockPath(governor, name))).length;
+}
+
+/** The memory that each slot's holder uses now, in MB. It reads the whole process table, so it is slow. */
+export function measureUsage({ holdings, turns }: Held): Map<string, number> {
+  const slots = holdings.filter(({ isSlot }) => isSlot);
+  const table = slots.length > 0 ? inspectAll() : [];
+  const usedMb = ({ holder, pid: holderPid }: Holding): number => {
+    const turn = turns.find(({ id }) => id === holder);
+    if (turn && turn.owner.space !== pidSpace()) return turn.used?.mb ?? 0;
     // One drover may run several gates, and then only the command's own tree is this gate's.
     const shared = turn && turns.some((other) => other !== turn && other.owner.pid === turn.owner.pid);
-    const root = shared ? turn.keepers[1]?.pid : holding.pid;
+    const root = shared ? turn.keepers[1]?.pid : holderPid;
     const tree = withDescendants(
       table.filter(({ pid }) => pid === root),
       table,
     );
     const counted = turn ? tree.filter(({ pid }) => pid !== turn.owner.pid) : tree;
-    return { ...holding, usedMb: Math.floor(counted.reduce((sum, { pid }) => sum + residentBytes(pid), 0) / MB) };
-  });
+    return Math.floor(counted.reduce((sum, { pid }) => sum + residentBytes(pid), 0) / MB);
+  };
+  return new Map(slots.map((slot) => [slot.holder, usedMb(slot)]));
 }
 
 export function stillHeld(governor: Governor, { name, holder }: Holding): boolean {
   const lock = readLock(governor, name);
   if (lock?.held && (lock.turn ?? oldStyleHolder(lock.owner?.pid)) === holder) return true;
-  return readLiveTurn(governor, holder)?.borrowed.includes(name) ?? false;
+  const turn = readLiveTurn(governor, holder);
+  return turn !== undefined && [...turn.holds, ...turn.borrowed].includes(name);
 }

@@ -1,9 +1,10 @@
+import { errorCode } from "../../os/errors.ts";
 import { listNames } from "../../os/platform/listing.ts";
-import { readRecord } from "../../os/small-files.ts";
+import { exists, readRecord } from "../../os/small-files.ts";
 import type { Governor } from "../governor.ts";
 import { formatOwnRecord, type RecordFields, readOwnerFile, wholeNumber } from "./fields.ts";
 import { isAlive, type Owner } from "./owners.ts";
-import { isBeingMade, publish, withdraw } from "./records.ts";
+import { amend, isBeingMade, publish, withdraw } from "./records.ts";
 import { readLiveTurn } from "./turns.ts";
 
 export interface Lock {
@@ -33,11 +34,36 @@ export function lockNames(governor: Governor, start = ""): string[] {
 }
 
 function recordedPid(folder: string): number | undefined {
-  return wholeNumber(readRecord(`${folder}/pid`));
+  try {
+    return wholeNumber(readRecord(`${folder}/pid`));
+  } catch (error) {
+    if (errorCode(error) === "EISDIR") return undefined;
+    throw error;
+  }
+}
+
+/** In a sticky queue only its maker can remove a lock's folder. Others write this pid into it, and use it in place. */
+const NOBODY = 0;
+
+export function isVacant(governor: Governor, name: string): boolean {
+  return readLock(governor, name)?.owner?.pid === NOBODY;
+}
+
+function isRefusal(error: unknown): boolean {
+  return errorCode(error) === "EPERM" || errorCode(error) === "EACCES";
 }
 
 /** Undefined if there is no such folder. */
 export function readLock(governor: Governor, name: string): Lock | undefined {
+  try {
+    return readOpenLock(governor, name);
+  } catch (error) {
+    if (isRefusal(error) && exists(lockPath(governor, name))) return { name, held: true, ticket: 0 };
+    throw error;
+  }
+}
+
+function readOpenLock(governor: Governor, name: string): Lock | undefined {
   const folder = lockPath(governor, name);
   const pid = recordedPid(folder);
   if (pid === undefined) {
@@ -54,13 +80,28 @@ export function readLock(governor: Governor, name: string): Lock | undefined {
 /** False if someone else has the name. Call inside the mutex. */
 export function publishLock(governor: Governor, name: string, owner: Owner, details: RecordFields): boolean {
   const files = { pid: `${owner.pid}\n`, owner: formatOwnRecord(owner, details) };
-  const taken = publish(governor, lockPath(governor, name), files);
+  let taken = publish(governor, lockPath(governor, name), files);
+  if (!taken && isVacant(governor, name)) {
+    for (const file of ["owner", "pid"] as const) amend(governor, lockPath(governor, name), file, files[file]);
+    taken = true;
+  }
   if (taken) governor.debug(`acquired ${name}`);
   return taken;
 }
 
-/** Call inside the mutex. */
+/** Call inside the mutex, unless the lock is this process's own. */
 export function removeLock(governor: Governor, { name, owner, held }: Lock): void {
+  const path = lockPath(governor, name);
   if (!held) governor.debug(`removing ${name}, whose owner ${owner?.pid ?? "(none)"} is gone`);
-  withdraw(governor, lockPath(governor, name), (folder) => recordedPid(folder) === owner?.pid);
+  try {
+    withdraw(governor, path, (folder) => recordedPid(folder) === owner?.pid);
+  } catch (error) {
+    if (!isRefusal(error) || !governor.sharing) throw error;
+    try {
+      if (owner?.pid !== NOBODY) amend(governor, path, "pid", `${NOBODY}\n`);
+    } catch (cause) {
+      // The old script's folders are closed to other users. That must stop only those who want this lock.
+      if (held || !isRefusal(cause)) throw cause;
+    }
+  }
 }

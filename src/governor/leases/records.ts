@@ -1,8 +1,8 @@
 import { errorCode, unlessMissing, usageError } from "../../os/errors.ts";
 import { factsOf, moveUnlessTaken } from "../../os/platform/folders.ts";
 import { listNames } from "../../os/platform/listing.ts";
-import { exists, makeFolders, move, removeFolder, writeRecord } from "../../os/small-files.ts";
-import { type Governor, privateFolder } from "../governor.ts";
+import { exists, makeFolder, move, removeFolder, writeRecord } from "../../os/small-files.ts";
+import { type Governor, makeSharedFolder, privateFolder, share } from "../governor.ts";
 
 // A record is a folder that scripts read too: a lock or a claim. It appears and disappears in one step.
 
@@ -33,7 +33,7 @@ export function isBeingMade(path: string): boolean | undefined {
 /** Gives `work` a name of this process's own, on the record's file system, that no script looks at. */
 function withSpareName<T>(governor: Governor, path: string, work: (spare: string) => T): T {
   const name = `spare-${process.pid}-${Math.random().toString(36).slice(2)}`;
-  makeFolders(privateFolder(governor));
+  makeSharedFolder(governor, privateFolder(governor));
   try {
     return work(`${privateFolder(governor)}/${name}`);
   } catch (error) {
@@ -47,8 +47,12 @@ export function publish(governor: Governor, path: string, files: Record<string, 
   return withSpareName(governor, path, (spare) => {
     let published = false;
     try {
-      makeFolders(spare);
-      for (const [name, text] of Object.entries(files)) writeRecord(`${spare}/${name}`, text);
+      makeFolder(spare);
+      for (const [name, text] of Object.entries(files)) {
+        writeRecord(`${spare}/${name}`, text);
+        share(governor, `${spare}/${name}`);
+      }
+      share(governor, spare, "folder");
       published = moveUnlessTaken(spare, path);
       return published;
     } finally {
@@ -77,6 +81,7 @@ export function amend(governor: Governor, path: string, name: string, text: stri
   withSpareName(governor, path, (spare) => {
     try {
       writeRecord(spare, text);
+      share(governor, spare);
       move(spare, `${path}/${name}`);
     } finally {
       if (exists(spare)) removeFolder(spare, []);

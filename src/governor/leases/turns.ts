@@ -1,15 +1,31 @@
+import { errorCode } from "../../os/errors.ts";
+import { close, OPEN, open, writeAll, writeAtStart } from "../../os/platform/descriptors.ts";
 import { listNames } from "../../os/platform/listing.ts";
-import { mayBeAlive } from "../../os/platform/processes.ts";
-import { appendRecord, makeFolders, removeFile, writeRecord } from "../../os/small-files.ts";
-import { type Governor, privateFolder } from "../governor.ts";
-import { formatFields, formatOwnRecord, readOwnRecord, wholeNumber } from "./fields.ts";
+import { mayBeAlive, pidSpace } from "../../os/platform/processes.ts";
+import { removeFile, removeFolder, writeRecord } from "../../os/small-files.ts";
+import { MB } from "../../os/units.ts";
+import type { Keeper, Usage } from "../../process/run.ts";
+import { type Governor, makeSharedFolder, PRIORITIES, type Priority, privateFolder, share } from "../governor.ts";
+import { formatFields, formatOwnRecord, type RecordFields, readOwnRecord, wholeNumber } from "./fields.ts";
+import { leasePath, leaseState, ownTurns } from "./lease.ts";
 import type { Owner } from "./owners.ts";
+
+/** Whose a job is and where it runs, for `status` and `log`. */
+export interface JobFacts {
+  folder: string | null;
+  replica: string | null;
+  agent: string | null;
+  priority: Priority | null;
+  host: string | null;
+  logPath: string | null;
+}
 
 /** A running gate. Its locks are folders like any other; this record holds what they cannot. */
 export interface Turn {
   id: string;
   owner: Owner;
   label: string;
+  facts?: JobFacts;
   priceMb: number;
   /** Its place in the order of the queue, which gates inside it share. */
   rank: number;
@@ -17,14 +33,30 @@ export interface Turn {
   expectedMs?: number;
   /** The holders around it, nearest first. */
   within: string[];
-  /** Locks of those holders that it is using. */
+  /** Its slot and its locks. */
+  holds: string[];
+  /** Locks of the holders around it that it is using. */
   borrowed: string[];
+  /** Its share of the CPU, and the cores that it is held to. */
+  cpus?: number;
+  cores: number[];
   /** The guard, then the command. The turn lasts while drover or one of these lives. */
   keepers: Owner[];
+  /** What every process of its command carries, also into a sandbox. */
+  mark?: string;
+  /** As its own drover last measured it. */
+  used?: { mb: number; cpus: number };
 }
 
-function turnPath(governor: Governor, id: string): string {
+/** The first line has a fixed length, so that it can be overwritten in place. */
+const USAGE_LINE_LENGTH = 32;
+
+export function turnPath(governor: Governor, id: string): string {
   return `${privateFolder(governor)}/turns/${id}`;
+}
+
+export function turnIds(governor: Governor): string[] {
+  return listNames(turnPath(governor, ""));
 }
 
 /** Names never hold a slash, so it separates them. */
@@ -32,57 +64,130 @@ function splitNames(text: string | undefined): string[] {
   return text ? text.split("/") : [];
 }
 
-export function writeTurn(governor: Governor, turn: Omit<Turn, "keepers">): void {
-  makeFolders(turnPath(governor, "").slice(0, -1));
-  const { id, owner, label, priceMb, rank, sinceMs, expectedMs, within, borrowed } = turn;
-  const lists = { within: within.join("/"), borrowed: borrowed.join("/") };
-  const more = { label, price: priceMb, rank, since: sinceMs, expected: expectedMs, ...lists };
-  writeRecord(turnPath(governor, id), formatOwnRecord(owner, more));
+function usageLine(usage?: Usage): string {
+  const figures = usage ? `${Math.floor(usage.bytes / MB)}/${usage.cpus.toFixed(2)}` : "";
+  return `${`used=${figures}`.padEnd(USAGE_LINE_LENGTH)}\n`;
 }
 
-export function addKeeper(governor: Governor, id: string, index: number, keeper: { pid: number; start: string }): void {
-  try {
-    appendRecord(turnPath(governor, id), formatFields({ [`keeper${index}`]: `${keeper.pid}/${keeper.start}` }));
-  } catch {
-    // Swept away or out of room: the turn then lasts as long as drover does.
+function keeperLines({ pid, start, mark }: Keeper, index: number): string {
+  return formatFields({ [`keeper${index}`]: `${pid}/${start}`, mark });
+}
+
+/** A turn's record, as its own drover keeps it. */
+export class TurnRecord {
+  private fd: number | undefined;
+  private readonly keepers: Keeper[] = [];
+  private reported = "";
+
+  constructor(
+    private readonly governor: Governor,
+    readonly turn: Omit<Turn, "keepers">,
+  ) {}
+
+  /** Writes it whole: at first, and again after a deletion. Call inside the mutex. */
+  write(): void {
+    const { id, owner, label, facts, priceMb, rank, sinceMs, expectedMs, cpus } = this.turn;
+    const lists = (["within", "holds", "borrowed", "cores"] as const).map((name) => [name, this.turn[name].join("/")]);
+    const figures = { price: priceMb, rank: Math.max(rank, 0), since: sinceMs, expected: expectedMs, cpus };
+    const fields = formatOwnRecord(owner, { label, ...figures, ...Object.fromEntries(lists), ...facts });
+    const path = turnPath(this.governor, id);
+    makeSharedFolder(this.governor, turnPath(this.governor, "").slice(0, -1));
+    ownTurns.add(id);
+    this.close();
+    writeRecord(path, "");
+    share(this.governor, path);
+    this.fd = open(path, OPEN.write);
+    this.reported = usageLine();
+    writeAll(this.fd, this.reported + fields + this.keepers.map(keeperLines).join(""));
+  }
+
+  addKeeper(keeper: Keeper): void {
+    this.keepers.push(keeper);
+    this.amend((fd) => writeAll(fd, keeperLines(keeper, this.keepers.length - 1)));
+  }
+
+  reportUsage(): void {
+    const line = usageLine(this.keepers.at(-1)?.usage);
+    if (line !== this.reported) this.amend((fd) => writeAtStart(fd, line));
+    this.reported = line;
+  }
+
+  remove(): void {
+    this.close();
+    removeTurn(this.governor, this.turn.id);
+  }
+
+  private amend(change: (fd: number) => void): void {
+    try {
+      if (this.fd !== undefined) change(this.fd);
+    } catch {
+      // On a full disk the lease still holds the turn.
+    }
+  }
+
+  private close(): void {
+    if (this.fd !== undefined) close(this.fd);
+    this.fd = undefined;
   }
 }
 
 export function removeTurn(governor: Governor, id: string): void {
-  removeFile(turnPath(governor, id));
+  try {
+    removeFile(turnPath(governor, id));
+  } catch {
+    // Something else has been put in its place.
+    removeFolder(turnPath(governor, id), []);
+  }
+}
+
+function parseTurn(id: string, fields: RecordFields): Turn | undefined {
+  const pid = wholeNumber(fields.pid);
+  if (pid === undefined) return undefined;
+  const { start, space, label = "", mark, folder = null, replica = null, agent = null, host = null } = fields;
+  const priority = PRIORITIES.find((name) => name === fields.priority);
+  const keepers = Object.keys(fields)
+    .filter((name) => name.startsWith("keeper"))
+    .map((name) => splitNames(fields[name]))
+    .map(([keeperPid, keeperStart]) => ({ pid: Number(keeperPid), start: keeperStart, space }));
+  const [mb, cpus] = splitNames(fields.used?.trim()).map(Number);
+  return {
+    id,
+    owner: { pid, start, space },
+    label,
+    facts: priority && { folder, replica, agent, priority, host, logPath: fields.logpath ?? null },
+    priceMb: wholeNumber(fields.price) ?? 0,
+    rank: wholeNumber(fields.rank) ?? 0,
+    sinceMs: wholeNumber(fields.since) ?? 0,
+    expectedMs: wholeNumber(fields.expected),
+    within: splitNames(fields.within),
+    holds: splitNames(fields.holds),
+    borrowed: splitNames(fields.borrowed),
+    cpus: wholeNumber(fields.cpus),
+    cores: splitNames(fields.cores).map(Number),
+    keepers,
+    mark,
+    used: mb === undefined ? undefined : { mb: mb || 0, cpus: cpus || 0 },
+  };
+}
+
+/** Undefined if there is none, or it cannot be read. A live gate then writes it again. */
+export function readTurn(governor: Governor, id: string): Turn | undefined {
+  try {
+    return parseTurn(id, readOwnRecord(turnPath(governor, id)));
+  } catch (error) {
+    if (errorCode(error) === "EISDIR" || errorCode(error) === "EACCES") return undefined;
+    throw error;
+  }
 }
 
 /** Undefined if there is no such turn, or it is over. */
 export function readLiveTurn(governor: Governor, id: string): Turn | undefined {
-  const read = (): Turn | undefined => {
-    const fields = readOwnRecord(turnPath(governor, id));
-    const pid = wholeNumber(fields.pid);
-    if (pid === undefined) return undefined;
-    const keepers = Object.keys(fields)
-      .filter((name) => name.startsWith("keeper"))
-      .map((name) => splitNames(fields[name]))
-      .map(([keeperPid, start]) => ({ pid: Number(keeperPid), start, space: fields.space }));
-    return {
-      id,
-      owner: { pid, start: fields.start, space: fields.space },
-      label: fields.label ?? "",
-      priceMb: wholeNumber(fields.price) ?? 0,
-      rank: wholeNumber(fields.rank) ?? 0,
-      sinceMs: wholeNumber(fields.since) ?? 0,
-      expectedMs: wholeNumber(fields.expected),
-      within: splitNames(fields.within),
-      borrowed: splitNames(fields.borrowed),
-      keepers,
-    };
-  };
-  const turn = read();
-  // A shim's list of live pids knows nothing of gates, so the kernel is asked.
-  if (!turn || mayBeAlive(turn.owner)) return turn;
-  // Read again: drover may have added a keeper just before it died.
-  const final = read();
+  const turn = readTurn(governor, id);
+  if (!turn) return undefined;
+  const lease = leaseState(leasePath(governor, turn.owner));
+  if (lease === "held" || (lease === "none" && mayBeAlive(turn.owner))) return turn;
+  if (turn.owner.space !== pidSpace()) return undefined;
+  // The command may have outlived both drover and the guard. Read again: it may have been added just before.
+  const final = readTurn(governor, id);
   return final?.keepers.some((keeper) => mayBeAlive(keeper)) ? final : undefined;
-}
-
-export function turnIds(governor: Governor): string[] {
-  return listNames(turnPath(governor, ""));
 }

@@ -1,29 +1,55 @@
-import type { ProcessInfo } from "../../os/platform/process-info.ts";
-import { ancestorsOf, inspect, pidSpace } from "../../os/platform/processes.ts";
+import { markOf } from "../../os/platform/lineage.ts";
+import { ancestorsOf, hasPrivatePids, inspect, pidSpace } from "../../os/platform/processes.ts";
 import type { Governor } from "../governor.ts";
 import { type Grant, takeGrant } from "../leases/grant.ts";
 import { type Held, oldStyleHolder, readHeld, removeStale } from "../leases/holdings.ts";
+import { holdLease, holdLeaseFor } from "../leases/lease.ts";
 import { identify, type Owner } from "../leases/owners.ts";
-import type { Turn } from "../leases/turns.ts";
-import { MutexBusy, withMutex } from "../mutex.ts";
-import { interestsOf, isAwaited, newWaiterId } from "./bells.ts";
-import { decider } from "./decider.ts";
-import type { Holding, Waiter } from "./schedule.ts";
+import { type Turn, turnIds } from "../leases/turns.ts";
+import { MutexBusy, unwritableQueue } from "../mutex.ts";
+import { interestsOf, isAwaited, waiterId } from "./bells.ts";
+import { shareCpus } from "./cpus.ts";
+import { decider, type Readings, withReadings } from "./decider.ts";
+import { rankOf } from "./order.ts";
+import type { Decision, Waiter } from "./schedule.ts";
 
-export interface Lineage {
-  /** Nearest first. */
-  ancestors: readonly Pick<ProcessInfo, "pid" | "start">[];
-  session: number;
-  space: string;
+export interface TurnRequest
+  extends Pick<Waiter, "isGate" | "label" | "locks" | "wantsSlot" | "priceMb" | "expectedMs" | "cpus" | "facts"> {
+  jobId: string;
+  ownerPid: number;
   /** GOVERN_IN_GATE is set. It proves nothing alone: a process may have outlived the gate that set it. */
   claimsGate: boolean;
+  waitMs: number;
+  /** How long to wait before saying so. */
+  quietMs?: number;
+  signal?: AbortSignal;
+  /** Told what it waits for: at once, and then every 15 seconds. */
+  onWait?: (message: string) => void;
+  /** Given the locked descriptor of each new lease of a gate's. */
+  onLease?: (fd: number) => void;
+  /** Called when only the holders are before it, which is the time to get ready. */
+  onNext?: () => void;
 }
 
-/** The live gates that a process runs inside, outermost last. */
-export function enclosingTurns({ ancestors, session, space, claimsGate }: Lineage, turns: readonly Turn[]): Turn[] {
+export type Acquired =
+  | { kind: "granted"; grant: Grant }
+  | { kind: "busy" | "cycle" | "cancelled"; why: string }
+  | { kind: "aborted" | "owner-gone" };
+
+/** A caller that finds the mutex taken for longer than this is in a crowd, and joins the queue. */
+const FIRST_TRY_MS = 1000;
+
+/** The holders that this process runs inside, nearest first, and the best rank among them. */
+function surroundings(governor: Governor, claimsGate: boolean): { gates: string[]; shells: string[]; rank?: number } {
+  if (!claimsGate && turnIds(governor).length === 0) return { gates: [], shells: [] };
+  const { turns, holdings } = readHeld(governor, { locks: [], wantsSlot: claimsGate });
+  const ancestors = ancestorsOf(process.pid);
+  const session = inspect(process.pid)?.session;
   const isAncestor = (owner: Owner): boolean =>
     ancestors.some(({ pid, start }) => pid === owner.pid && start === owner.start);
-  const local = turns.filter(({ owner }) => owner.space === space);
+  const { local = [], foreign = [] } = Object.groupBy(turns, ({ owner }) =>
+    owner.space === pidSpace() ? "local" : "foreign",
+  );
   const byCommand = local.filter(
     ({ keepers: [, command] }) => command && (isAncestor(command) || command.pid === session),
   );
@@ -31,81 +57,81 @@ export function enclosingTurns({ ancestors, session, space, claimsGate }: Lineag
   const byDrover = local.filter(
     ({ owner }) => claimsGate && isAncestor(owner) && !byCommand.some((turn) => turn.owner.pid === owner.pid),
   );
-  return [...byCommand, ...byDrover].sort((a, b) => b.within.length - a.within.length);
+  // From inside a sandbox no ancestor outside it can be seen, but the mark of the gate's tree is inherited.
+  const byMark = foreign.filter(({ mark }) => mark !== undefined && mark === markOf(process.pid));
+  const around: Turn[] = [...byCommand, ...byDrover, ...byMark].sort((a, b) => b.within.length - a.within.length);
+  const holdsSlot = (holder: string): boolean => holdings.some((one) => one.isSlot && one.holder === holder);
+  return {
+    gates: around.flatMap(({ id, within }) => [id, ...within]),
+    shells: claimsGate ? ancestors.map(({ pid }) => oldStyleHolder(pid)).filter(holdsSlot) : [],
+    rank: around.length > 0 ? Math.min(...around.map(({ rank }) => rank)) : undefined,
+  };
 }
-
-/** Old-style gates around a process: ancestors that hold a slot and have set GOVERN_IN_GATE. */
-export function enclosingShells({ ancestors, claimsGate }: Lineage, holdings: readonly Holding[]): string[] {
-  const holdsSlot = (holder: string): boolean =>
-    holdings.some((holding) => holding.isSlot && holding.holder === holder);
-  return claimsGate ? ancestors.map(({ pid }) => oldStyleHolder(pid)).filter(holdsSlot) : [];
-}
-
-export interface TurnRequest
-  extends Pick<Waiter, "isGate" | "label" | "locks" | "wantsSlot" | "priceMb" | "expectedMs"> {
-  ownerPid: number;
-  /** GOVERN_IN_GATE is set. */
-  claimsGate: boolean;
-  waitMs: number;
-  signal?: AbortSignal;
-  /** Told what it waits for: at once, and then every 15 seconds. */
-  onWait?: (message: string) => void;
-}
-
-export type Acquired =
-  { kind: "granted"; grant: Grant } | { kind: "busy" | "cycle"; why: string } | { kind: "aborted" | "owner-gone" };
 
 /** Who runs this process decides what it may borrow, and where it stands in the queue. */
-function newWaiter(governor: Governor, request: TurnRequest, held: Held): Waiter {
-  const { isGate, label, wantsSlot, priceMb, expectedMs, ownerPid, claimsGate } = request;
+function newWaiter(governor: Governor, request: TurnRequest): Waiter {
+  const { isGate, label, wantsSlot, priceMb, expectedMs, cpus, facts, ownerPid } = request;
   const self = identify(process.pid);
-  const ticket = Date.now() * 1000;
-  const nested = held.turns.length > 0 || (claimsGate && held.holdings.length > 0);
-  const lineage = {
-    ancestors: nested ? ancestorsOf(process.pid) : [],
-    session: (nested && inspect(process.pid)?.session) || 0,
-    space: pidSpace(),
-    claimsGate,
-  };
-  const turns = enclosingTurns(lineage, held.turns);
-  const shells = isGate ? enclosingShells(lineage, held.holdings) : [oldStyleHolder(ownerPid)];
-  return {
-    id: newWaiterId(interestsOf(request)),
-    ticket,
-    rank: Math.min(ticket, ...turns.map(({ rank }) => rank)),
+  const { gates, shells, rank: outerRank } = surroundings(governor, request.claimsGate);
+  const waiter = {
+    id: waiterId(request.jobId, interestsOf(request)),
+    ticket: Date.now() * 1000,
     process: self,
     owner: ownerPid === process.pid ? self : identify(ownerPid),
     locks: [...new Set(request.locks)],
     limits: governor.limits(),
-    within: [...new Set([...turns.flatMap(({ id, within }) => [id, ...within]), ...shells])],
-    isGate,
-    label,
-    wantsSlot,
-    priceMb,
-    expectedMs,
+    within: [...new Set([...gates, ...(isGate ? shells : [oldStyleHolder(ownerPid)])])],
+    ...{ outerRank, isGate, label, wantsSlot, priceMb, expectedMs, cpus, facts },
   };
+  return { ...waiter, rank: rankOf(waiter) };
+}
+
+/** Gives the future owner a lease. A shell needs one only where others cannot see its pid. */
+export function prepareLease(governor: Governor, { isGate, owner }: Waiter, onLease: TurnRequest["onLease"]): void {
+  try {
+    const fd = isGate ? holdLease(governor, owner) : undefined;
+    if (fd !== undefined) onLease?.(fd);
+    if (!isGate && owner.start && hasPrivatePids()) holdLeaseFor(governor, owner);
+  } catch (error) {
+    // Otherwise the folder was deleted in the middle of this, and the turn's upkeep makes the lease again.
+    if ((error as { code?: string }).code !== "ENOENT") throw unwritableQueue(governor.folder, error);
+  }
+}
+
+/** Carries out a decision to start. Call inside the mutex. */
+export function start(governor: Governor, decision: Decision, all: readonly Decision[], held: Held): Grant | undefined {
+  const { waiter, verdict } = decision;
+  if (verdict.kind !== "start") return undefined;
+  const cores = (): number[] =>
+    (require("../../os/platform/cores.ts") as typeof import("../../os/platform/cores.ts")).allowedCores();
+  const cpuShare = waiter.cpus || waiter.limits.cpus ? shareCpus(decision, all, held, cores()) : { cores: [] };
+  return takeGrant(governor, waiter, verdict.takesSlot, held, cpuShare);
 }
 
 /** Waits for a slot and locks, all in one grant. With nobody queued for them, the queue's database is not even opened. */
 export async function acquire(governor: Governor, request: TurnRequest): Promise<Acquired> {
   if (request.signal?.aborted) return { kind: "aborted" };
   const deadline = performance.now() + request.waitMs;
-  const about = { locks: request.locks, wantsSlot: request.wantsSlot || request.claimsGate };
-  let waiter: Waiter | undefined;
-  const alone = (): Grant | undefined => {
-    if (isAwaited(governor, interestsOf(request))) return undefined;
-    const held = readHeld(governor, about);
+  const interests = interestsOf(request);
+  let waiter: Waiter;
+  try {
+    waiter = newWaiter(governor, request);
+  } catch (error) {
+    throw (error as { code?: string }).code ? unwritableQueue(governor.folder, error) : error;
+  }
+  prepareLease(governor, waiter, request.onLease);
+  const alone = (readings: Readings): Grant | undefined => {
+    if (isAwaited(governor, interests)) return undefined;
+    const held = readHeld(governor, { locks: request.locks, wantsSlot: request.wantsSlot || request.claimsGate });
     removeStale(governor, held);
-    waiter = newWaiter(governor, request, held);
-    const verdict = decider(held)([waiter])[0]?.verdict;
-    return verdict?.kind === "start" ? takeGrant(governor, waiter, verdict.takesSlot, held) : undefined;
+    const decisions = decider(held, readings)([waiter]);
+    return start(governor, decisions[0] as Decision, decisions, held);
   };
   try {
-    const grant = withMutex(governor.folder, alone);
+    const grant = withReadings(governor, alone, FIRST_TRY_MS);
     if (grant) return { kind: "granted", grant };
   } catch (error) {
-    if (!(error instanceof MutexBusy) || performance.now() >= deadline) throw error;
+    if (!(error instanceof MutexBusy)) throw error;
   }
-  waiter ??= newWaiter(governor, request, readHeld(governor, about));
   return (await import("./wait.ts")).waitInQueue(governor, request, waiter, deadline);
 }

@@ -2,25 +2,55 @@ import { errorCode } from "../../os/errors.ts";
 import { close, isReady, OPEN, open, writeAll } from "../../os/platform/descriptors.ts";
 import { makeFifo } from "../../os/platform/folders.ts";
 import { listNames } from "../../os/platform/listing.ts";
-import { exists, makeFolders, removeFile } from "../../os/small-files.ts";
-import { type Governor, privateFolder } from "../governor.ts";
+import { exists, removeFile, writeRecord } from "../../os/small-files.ts";
+import { type Governor, makeSharedFolder, privateFolder, share } from "../governor.ts";
 import { isSlot } from "../leases/locks.ts";
 import type { Waiter } from "./schedule.ts";
 
 // Each waiter listens on a named pipe of its own. So one release wakes one waiter, no inotify instance is used up,
 // and a pipe with no reader proves its waiter dead, even in another pid namespace.
 
-function bellPath(governor: Governor, id: string): string {
+export function bellPath(governor: Governor, id: string): string {
   return `${privateFolder(governor)}/bells/${id}`;
 }
 
+/** Beside the bell of each waiter that is first in its line lies an empty file, so that a release knows whom to wake. */
+const HEAD = "head.";
+
+/** What a ring asks for: a look at once, a look in a moment, or only to be heard. */
+const RINGS = { now: "!", soon: "?", ping: "." };
+
+export type Ring = keyof typeof RINGS;
+
+export function listBells(governor: Governor): { ids: Set<string>; heads: string[] } {
+  const bells = { ids: new Set<string>(), heads: [] as string[] };
+  for (const name of listNames(bellPath(governor, ""))) {
+    if (name.startsWith(HEAD)) bells.heads.push(name.slice(HEAD.length));
+    else bells.ids.add(name);
+  }
+  return bells;
+}
+
 export function bellIds(governor: Governor): string[] {
-  return listNames(bellPath(governor, ""));
+  return [...listBells(governor).ids];
+}
+
+export function markHeads(governor: Governor, marked: readonly string[], heads: readonly string[]): void {
+  for (const id of marked) if (!heads.includes(id)) removeBell(governor, `${HEAD}${id}`);
+  for (const id of heads) if (!marked.includes(id)) writeRecord(bellPath(governor, `${HEAD}${id}`), "");
 }
 
 /** Whether anyone in the queue may want one of these things. */
 export function isAwaited(governor: Governor, interests: number): boolean {
   return bellIds(governor).some((id) => (interestsIn(id) & interests) !== 0);
+}
+
+/** Wakes the first of each line that wants one of these things. False if the queue has to be read to find them. */
+export function ringHeads(governor: Governor, interests: number): boolean {
+  const { ids, heads } = listBells(governor);
+  const wants = (id: string): boolean => (interestsIn(id) & interests) !== 0;
+  const answers = heads.filter(wants).map((id) => ring(governor, id, "now"));
+  return answers.length > 0 ? !answers.includes(false) : ![...ids].some(wants);
 }
 
 export function hasBell(governor: Governor, id: string): boolean {
@@ -32,14 +62,18 @@ export function removeBell(governor: Governor, id: string): void {
 }
 
 /** Gives the function that stops listening. */
-export function listen(governor: Governor, id: string, onRing: () => void): () => void {
-  makeFolders(bellPath(governor, "").slice(0, -1));
+export function listen(governor: Governor, id: string, onRing: (kind: Ring) => void): () => void {
+  makeSharedFolder(governor, bellPath(governor, "").slice(0, -1));
   removeBell(governor, id);
   makeFifo(bellPath(governor, id));
+  share(governor, bellPath(governor, id));
   const fd = open(bellPath(governor, id), OPEN.readWrite | OPEN.nonblocking);
   const reader = Bun.file(fd).stream().getReader();
   const ended = (async () => {
-    while (!(await reader.read()).done) onRing();
+    for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
+      const has = (kind: Ring): boolean => chunk.value?.includes(RINGS[kind].charCodeAt(0)) ?? false;
+      onRing(has("now") ? "now" : has("soon") ? "soon" : "ping");
+    }
   })();
   return () => void Promise.allSettled([reader.cancel(), ended]).then(() => close(fd));
 }
@@ -64,8 +98,20 @@ export function isListening(governor: Governor, id: string): boolean {
   return withBell(governor, id, () => {});
 }
 
-export function ring(governor: Governor, id: string): void {
-  withBell(governor, id, (fd) => isReady(fd, "writable", 0) && writeAll(fd, "!"));
+/** False if nobody listens. */
+export function ring(governor: Governor, id: string, kind: Ring): boolean {
+  return withBell(governor, id, (fd) => isReady(fd, "writable", 0) && writeAll(fd, RINGS[kind]));
+}
+
+export function hasUnheardRing(governor: Governor, id: string): boolean {
+  try {
+    const fd = open(bellPath(governor, id), OPEN.readWrite | OPEN.nonblocking);
+    const isUnheard = isReady(fd, "readable", 0);
+    close(fd);
+    return isUnheard;
+  } catch {
+    return false;
+  }
 }
 
 // A waiter's id ends in a bit for each thing that it wants. So the names of the bells alone tell whether a call can
@@ -79,8 +125,21 @@ export function interestsOf({ locks, wantsSlot }: Pick<Waiter, "locks" | "wantsS
   return locks.reduce((bits, name) => bits | bitOf(name), wantsSlot ? SLOT_BIT : 0);
 }
 
-export function newWaiterId(interests: number): string {
-  return `${process.pid}-${Math.random().toString(36).slice(2)}-${interests}`;
+const JOB_ID_LENGTH = 6;
+
+export function newJobId(): string {
+  return Math.floor(Math.random() * 36 ** JOB_ID_LENGTH)
+    .toString(36)
+    .padStart(JOB_ID_LENGTH, "0");
+}
+
+export function waiterId(jobId: string, interests: number): string {
+  return `${process.pid}-${jobId}-${interests}`;
+}
+
+/** The short id that users see. */
+export function jobIdIn(id: string): string {
+  return id.split("-")[1]?.slice(0, JOB_ID_LENGTH) ?? id;
 }
 
 export function interestsIn(id: string): number {

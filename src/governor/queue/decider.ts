@@ -1,20 +1,54 @@
-import { readMemory } from "../../os/platform/memory.ts";
-import { type Held, withUsage } from "../leases/holdings.ts";
+import { IS_MEMORY_SLOW_TO_READ } from "../../os/platform/processes.ts";
+import { type Governor, makeSharedFolder } from "../governor.ts";
+import { type Held, measureUsage } from "../leases/holdings.ts";
+import { withMutex } from "../mutex.ts";
 import { type Decision, schedule, type Waiter } from "./schedule.ts";
 
-/** Reads memory, and then what the holders use, only if the decision can depend on it. */
-export function decider(held: Held): (waiters: readonly Waiter[]) => Decision[] {
-  let { holdings } = held;
-  let memory: { availableMb: number | undefined } | undefined;
-  let measured = false;
+/** The slow measurements that a decision may need. */
+export interface Readings {
+  memory?: { availableMb: number | undefined };
+  /** By holder. */
+  usedMb?: ReadonlyMap<string, number>;
+}
+
+/** Thrown inside the mutex, to have the measuring done outside it. */
+class Unmeasured {
+  constructor(readonly measure: () => Readings) {}
+}
+
+function readMemory(): NonNullable<Readings["memory"]> {
+  return (require("../../os/platform/memory.ts") as typeof import("../../os/platform/memory.ts")).readMemory();
+}
+
+export function takeReadings(held: Held): Required<Readings> {
+  return { usedMb: measureUsage(held), memory: readMemory() };
+}
+
+/** Runs `work` inside the queue's mutex. If it needs a slow reading, that is taken outside, and it runs again. */
+export function withReadings<T>(governor: Governor, work: (readings: Readings) => T, patienceMs?: number): T {
+  if (governor.sharing) makeSharedFolder(governor, governor.folder);
+  for (let readings: Readings = {}; ; ) {
+    try {
+      return withMutex(governor.folder, () => work(readings), patienceMs);
+    } catch (error) {
+      if (!(error instanceof Unmeasured)) throw error;
+      readings = error.measure();
+    }
+  }
+}
+
+/** Asks for the machine's memory, and then for what the holders use, only if the decision can depend on it. */
+export function decider(held: Held, { memory, usedMb }: Readings): (waiters: readonly Waiter[]) => Decision[] {
+  // A gate that was not measured counts as having all of its price still to take.
+  const holdings = held.holdings.map((holding) => ({ ...holding, usedMb: usedMb?.get(holding.holder) ?? 0 }));
+  const slots = holdings.filter(({ isSlot }) => isSlot).length;
   return (waiters) => {
-    const slots = holdings.filter(({ isSlot }) => isSlot).length;
-    const asking = waiters.filter(({ wantsSlot, limits }) => wantsSlot && slots < limits.maxGates).length;
-    if (asking > 0 && slots + asking > 1) memory ??= readMemory();
+    const asking = waiters.filter(({ wantsSlot, limits }) => wantsSlot && slots < limits.maxGates);
+    const mayShare = asking.some(({ limits }) => limits.maxGates > 1) && slots + asking.length > 1;
+    if (mayShare && !memory && IS_MEMORY_SLOW_TO_READ) throw new Unmeasured(() => ({ memory: readMemory() }));
+    if (mayShare) memory ??= readMemory();
     const decisions = schedule(waiters, holdings, memory?.availableMb);
-    if (measured || slots === 0 || !decisions.some(({ verdict }) => verdict.kind === "memory")) return decisions;
-    holdings = withUsage(held);
-    measured = true;
-    return schedule(waiters, holdings, memory?.availableMb);
+    if (usedMb || slots === 0 || !decisions.some(({ verdict }) => verdict.kind === "memory")) return decisions;
+    throw new Unmeasured(() => takeReadings(held));
   };
 }

@@ -11,11 +11,11 @@ export function expectedWaitMs(
   ahead: readonly (number | undefined)[],
 ): number | undefined {
   if (remaining.length === 0 || [...remaining, ...ahead].includes(undefined)) return undefined;
-  const lanes = remaining as number[];
-  const ends = (ahead as number[]).reduce((free, duration) => {
-    const [first = 0, ...rest] = free.toSorted((a, b) => a - b);
-    return [first + duration, ...rest];
-  }, lanes);
+  const ends = [...remaining] as number[];
+  for (const duration of ahead as number[]) {
+    const first = Math.min(...ends);
+    ends[ends.indexOf(first)] = first + duration;
+  }
   return Math.min(...ends);
 }
 
@@ -25,11 +25,15 @@ function nameHolder({ label, pid }: Holding, turn: Turn | undefined, nowMs: numb
 }
 
 /** The waiters in the same line, up to this one. */
-function lineAhead(decision: Decision, decisions: readonly Decision[]): Waiter[] {
-  const behind = new Map(decisions.map((other) => [other.waiter, other.behind]));
+export function lineAhead(decision: Decision, decisions: readonly Decision[]): Waiter[] {
   const ahead: Waiter[] = [];
-  for (let waiter = decision.behind; waiter; waiter = behind.get(waiter)) ahead.unshift(waiter);
-  return ahead;
+  // A waiter is always behind one that was decided earlier.
+  for (let at = decisions.indexOf(decision), next = decision.behind; next && at >= 0; at--) {
+    if (decisions[at]?.waiter !== next) continue;
+    ahead.push(next);
+    next = decisions[at]?.behind;
+  }
+  return ahead.reverse();
 }
 
 /** Continues the word "waiting": what for, at which place, who has it, and how long it may take. */

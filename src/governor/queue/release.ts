@@ -1,64 +1,57 @@
 import { errorMessage } from "../../os/errors.ts";
-import { exists } from "../../os/small-files.ts";
+import { listNames } from "../../os/platform/listing.ts";
+import { exists, removeFile } from "../../os/small-files.ts";
 import type { Governor } from "../governor.ts";
 import { type Grant, revoke } from "../leases/grant.ts";
-import { readHeld, removeStale } from "../leases/holdings.ts";
+import { sweep } from "../leases/holdings.ts";
 import { lockNames, lockPath, readLock, removeLock } from "../leases/locks.ts";
 import { isOwnedBy } from "../leases/owners.ts";
 import { sweepSpares } from "../leases/records.ts";
+import { turnPath } from "../leases/turns.ts";
 import { MutexBusy, withMutex } from "../mutex.ts";
-import { interestsIn, interestsOf, isAwaited } from "./bells.ts";
+import { bellIds, hasBell, interestsIn, interestsOf, ringHeads } from "./bells.ts";
+import { requestPath } from "./cancel.ts";
 
-const RELEASE_PATIENCE_MS = 2000;
+const PATIENCE_MS = 2000;
 
-function ringNext(governor: Governor, interests: number): void {
-  if (!isAwaited(governor, interests)) return;
+/** Has the whole queue decided afresh. If that fails, the waiters find the change at their next tick. */
+export function wakeNext(governor: Governor): void {
   try {
-    // Loaded only when someone waits: it brings SQLite with it.
-    (require("./review.ts") as typeof import("./review.ts")).reviewQueue(governor);
+    if (bellIds(governor).length === 0) return;
+    // Loaded only when someone waits: they bring SQLite with them.
+    const { withReadings } = require("./decider.ts") as typeof import("./decider.ts");
+    const { reviewQueue } = require("./review.ts") as typeof import("./review.ts");
+    withReadings(governor, (readings) => reviewQueue(governor, readings), PATIENCE_MS);
   } catch (error) {
     governor.debug(`could not wake the next waiter, who will look by itself: ${errorMessage(error)}`);
   }
 }
 
-/** Only an owner removes a live lock, so a release need not wait for a drover that is stopped inside the mutex. */
-function releaseAndWake(governor: Governor, interests: number, release: () => void): void {
-  const work = (): void => {
-    release();
-    ringNext(governor, interests);
-  };
-  try {
-    withMutex(governor.folder, work, RELEASE_PATIENCE_MS);
-  } catch (error) {
-    if (!(error instanceof MutexBusy)) throw error;
-    release();
-  }
-}
-
-/** For a waiter that has left the queue. */
-export function wakeNext(governor: Governor, waiterId: string): void {
-  try {
-    releaseAndWake(governor, interestsIn(waiterId), () => {});
-  } catch (error) {
-    governor.debug(errorMessage(error));
-  }
-}
-
+/** Nobody else removes a live gate's records, so this needs no mutex, and does not wait behind a crowd. */
 export function releaseGrant(governor: Governor, grant: Grant): void {
   try {
-    releaseAndWake(governor, interestsIn(grant.id), () => revoke(governor, grant));
+    revoke(governor, grant);
+    if (!ringHeads(governor, interestsIn(grant.waiter.id))) wakeNext(governor);
   } catch (error) {
     governor.warn(`${errorMessage(error)}; the turn ends when this drover exits`);
   }
 }
 
 function removeOwn(governor: Governor, names: readonly string[], ownerPid: number): void {
-  releaseAndWake(governor, interestsOf({ locks: [...names], wantsSlot: false }), () => {
+  const remove = (): void => {
     for (const name of names) {
       const lock = readLock(governor, name);
       if (lock && isOwnedBy(lock.owner, ownerPid)) removeLock(governor, lock);
     }
-  });
+  };
+  try {
+    withMutex(governor.folder, remove, PATIENCE_MS);
+  } catch (error) {
+    // Only an owner removes a live lock, so it need not wait for a drover that is stopped inside the mutex.
+    if (!(error instanceof MutexBusy)) throw error;
+    remove();
+  }
+  if (!ringHeads(governor, interestsOf({ locks: [...names], wantsSlot: false }))) wakeNext(governor);
 }
 
 /** Releases an old-style lock, if it is this owner's. */
@@ -75,9 +68,10 @@ export function unlockAll(governor: Governor, ownerPid: number): void {
 export function sweepLocks(governor: Governor): number {
   if (!exists(governor.folder)) return 0;
   return withMutex(governor.folder, () => {
-    const held = readHeld(governor);
-    removeStale(governor, held);
     sweepSpares(governor);
-    return held.stale.locks.length;
+    for (const id of listNames(requestPath(governor, ""))) {
+      if (!hasBell(governor, id) && !exists(turnPath(governor, id))) removeFile(requestPath(governor, id));
+    }
+    return sweep(governor);
   });
 }

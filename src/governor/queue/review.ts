@@ -1,11 +1,13 @@
 import { inspect, pidSpace } from "../../os/platform/processes.ts";
-import type { Governor } from "../governor.ts";
+import { writeRecord } from "../../os/small-files.ts";
+import { type Governor, share } from "../governor.ts";
 import { type Held, readHeld, removeStale } from "../leases/holdings.ts";
 import { isSlot } from "../leases/locks.ts";
-import { bellIds, isListening, removeBell, ring } from "./bells.ts";
-import { decider } from "./decider.ts";
+import { withMutex } from "../mutex.ts";
+import { bellIds, isListening, listBells, markHeads, removeBell, ring } from "./bells.ts";
+import { decider, type Readings } from "./decider.ts";
 import type { Decision, Waiter } from "./schedule.ts";
-import { type QueueRow, withQueueStore } from "./store.ts";
+import { type QueueRow, type QueueStore, queuePath, withQueueStore } from "./store.ts";
 
 /** The machine as one look inside the mutex found it. */
 export interface Review {
@@ -15,9 +17,29 @@ export interface Review {
   paused: Waiter[];
 }
 
+/** The part in a review of a caller that is itself a waiter. */
+export interface Reviewer {
+  /** Its waiter, brought up to date with the rows. */
+  waiter(rows: readonly QueueRow[]): Waiter;
+  /** Gives the row to keep, if it goes on waiting. */
+  conclude(review: Review): QueueRow | undefined;
+  /** A waiter in another pid namespace that does not answer its bell. */
+  silent?: string;
+}
+
 export function presenceOf(governor: Governor, { id, process: { pid, space } }: Waiter): "ready" | "stopped" | "gone" {
   if (!isListening(governor, id)) return "gone";
   return space === pidSpace() && inspect(pid)?.state === "stopped" ? "stopped" : "ready";
+}
+
+/** The holders and the live waiters of one moment. Changes nothing. */
+export function observe(governor: Governor): { held: Held; rows: QueueRow[] } {
+  if (bellIds(governor).length === 0) return { held: readHeld(governor), rows: [] };
+  const { held, rows } = withMutex(governor.folder, () => ({
+    held: readHeld(governor),
+    rows: withQueueStore(governor, (store) => store.rows()),
+  }));
+  return { held, rows: rows.filter(({ waiter }) => isListening(governor, waiter.id)) };
 }
 
 /** Changes exactly when the waiter has to watch something else. */
@@ -33,75 +55,89 @@ function onlyWanted(held: Held, waiter: Waiter | undefined): Held {
   return { ...held, stale: { ...held.stale, locks } };
 }
 
-/** What the caller of a review does with it: gives the entry to keep for its own waiter, if that goes on waiting. */
-export type Conclude = (review: Review) => QueueRow | undefined;
+/** A live waiter whose row was damaged finds its bell gone, and joins again with its old ticket. */
+function setAsideDamaged(governor: Governor, store: QueueStore): void {
+  const path = `${queuePath(governor)}.damaged-rows`;
+  writeRecord(path, [...store.damaged.values(), ""].join("\n"));
+  share(governor, path);
+  store.change([], [...store.damaged.keys()]);
+  governor.warn(`a waiter's record was damaged; it is set aside in ${path}`);
+}
 
 /**
- * Looks at the queue, drops the dead, and wakes those who may start or must watch something else. `own` is the
- * caller's waiter, given the last ticket handed out. Call inside the mutex.
+ * Decides for the queue, leaving out the dead and the stopped. Only those whom a decision rests on are checked, so
+ * that a long queue costs little. Removes the dead from `others`, and gives the rows that it has paused.
  */
-export function reviewQueue(
+function settle(
   governor: Governor,
-  own?: { waiter(lastTicket: number): Waiter; conclude: Conclude },
-): void {
+  others: Map<string, QueueRow>,
+  mine: Waiter | undefined,
+  decide: (waiters: readonly Waiter[]) => Decision[],
+  isDue: (decision: Decision) => boolean,
+): { decisions: Decision[]; newlyPaused: QueueRow[] } {
+  const verified = new Set([mine?.id]);
+  const newlyPaused: QueueRow[] = [];
+  for (;;) {
+    const ready = [...others.values()].filter(({ paused }) => !paused).map(({ waiter }) => waiter);
+    const decisions = decide(mine ? [...ready, mine] : ready);
+    const ahead = decisions.find(({ waiter }) => waiter === mine)?.behind;
+    const relevant = [...decisions.filter(isDue).map(({ waiter }) => waiter), ...(ahead ? [ahead] : [])];
+    let changed = false;
+    for (const waiter of relevant.filter(({ id }) => !verified.has(id))) {
+      verified.add(waiter.id);
+      const presence = presenceOf(governor, waiter);
+      if (presence === "ready") continue;
+      changed = true;
+      others.delete(waiter.id);
+      if (presence === "stopped") newlyPaused.push({ waiter, watching: "", paused: true });
+    }
+    if (!changed) return { decisions, newlyPaused };
+  }
+}
+
+/** Looks at the queue, drops the dead, and wakes those who may start or must watch something else. Inside the mutex. */
+export function reviewQueue(governor: Governor, readings: Readings, reviewer?: Reviewer): void {
   withQueueStore(governor, (store) => {
-    const stored = store.entries();
-    const mine = own?.waiter(Math.max(0, ...stored.map(({ waiter }) => waiter.ticket)));
-    const bells = new Set(bellIds(governor));
-    const others = new Map(
-      stored
-        .filter(({ waiter }) => waiter.id !== mine?.id && bells.has(waiter.id))
-        .map((entry) => [entry.waiter.id, entry]),
-    );
+    const stored = store.rows();
+    if (store.damaged.size > 0) setAsideDamaged(governor, store);
+    const mine = reviewer?.waiter(stored);
+    const bells = listBells(governor);
+    const others = new Map<string, QueueRow>();
+    for (const row of stored)
+      if (row.waiter.id !== mine?.id && bells.ids.has(row.waiter.id)) others.set(row.waiter.id, row);
+    const silent = others.get(reviewer?.silent ?? "");
+    if (silent) silent.paused = true;
     const held = readHeld(governor);
     removeStale(governor, governor.alivePids ? onlyWanted(held, mine) : held);
-    const decide = decider(held);
-    const saved: QueueRow[] = [];
-    const verified = new Set([mine?.id]);
     const isDue = (decision: Decision): boolean =>
       decision.waiter !== mine &&
       (decision.verdict.kind === "start" || others.get(decision.waiter.id)?.watching !== watchKey(decision));
+    const { decisions, newlyPaused } = settle(governor, others, mine, decider(held, readings), isDue);
+    for (const row of newlyPaused) others.set(row.waiter.id, row);
+    const paused = [...others.values()].filter((row) => row.paused).map(({ waiter }) => waiter);
+    const kept = reviewer?.conclude({ held, decisions, paused });
 
-    // Only those whom a decision rests on are checked, so that a long queue costs little.
-    const settle = (): Decision[] => {
-      const ready = [...others.values()].filter(({ paused }) => !paused).map(({ waiter }) => waiter);
-      const decisions = decide(mine ? [...ready, mine] : ready);
-      const relevant = decisions.flatMap((decision) => [
-        ...(isDue(decision) ? [decision.waiter] : []),
-        ...(decision.waiter === mine && decision.behind ? [decision.behind] : []),
-      ]);
-      let changed = false;
-      for (const waiter of relevant.filter(({ id }) => !verified.has(id))) {
-        verified.add(waiter.id);
-        const presence = presenceOf(governor, waiter);
-        if (presence === "ready") continue;
-        changed = true;
-        others.delete(waiter.id);
-        if (presence === "gone") continue;
-        const entry = { waiter, watching: "", paused: true };
-        others.set(waiter.id, entry);
-        saved.push(entry);
-      }
-      return changed ? settle() : decisions;
-    };
-    const decisions = settle();
-    const paused = [...others.values()].filter((entry) => entry.paused);
-    const kept = own?.conclude({ held, decisions, paused: paused.map(({ waiter }) => waiter) });
-    const before = stored.find(({ waiter }) => waiter.id === mine?.id);
-    if (kept && (before?.watching !== kept.watching || before.paused)) saved.push(kept);
-
-    for (const { waiter } of [...decisions.filter(isDue), ...saved.filter((entry) => entry.paused)])
-      ring(governor, waiter.id);
+    const saved = [...newlyPaused, ...(silent ? [silent] : [])];
+    for (const { waiter } of saved) ring(governor, waiter.id, "now");
+    for (const { waiter, verdict } of decisions.filter(isDue)) {
+      ring(governor, waiter.id, verdict.kind === "start" ? "now" : "soon");
+    }
+    // The two behind one that leaves are about to matter. If it ends quickly, they need only one look each.
+    const behind = (leaders: readonly (Waiter | undefined)[]): Waiter[] =>
+      decisions.filter((decision) => decision.behind && leaders.includes(decision.behind)).map(({ waiter }) => waiter);
+    const promoted = mine && !kept ? behind([mine]) : [];
+    if (promoted.length > 0) for (const { id } of [...promoted, ...behind(promoted)]) ring(governor, id, "soon");
     const stays = (id: string): boolean => others.has(id) || id === kept?.waiter.id;
-    // A live waiter whose row was lost finds its bell gone, and joins again with its old ticket.
-    for (const id of bells) if (!stays(id)) removeBell(governor, id);
-    // A row without a bell is void, so rows go only with a write that is needed anyway.
-    if (saved.length > 0)
-      store.change(
-        saved,
-        stored.map(({ waiter }) => waiter.id).filter((id) => !stays(id)),
-      );
+    const heads = [...decisions.filter((decision) => !decision.behind).map(({ waiter }) => waiter), ...promoted];
+    markHeads(governor, bells.heads, heads.map(({ id }) => id).filter(stays));
+    for (const id of bells.ids) if (!stays(id)) removeBell(governor, id);
     // A stopped waiter that was killed is found by nobody else.
-    for (const { waiter } of paused) if (!isListening(governor, waiter.id)) removeBell(governor, waiter.id);
+    for (const { id } of paused) if (!isListening(governor, id)) removeBell(governor, id);
+
+    const before = stored.find(({ waiter }) => waiter.id === mine?.id);
+    if (kept && JSON.stringify(kept) !== JSON.stringify(before)) saved.push(kept);
+    // A row without a bell is void, so rows go only with a write that is needed anyway, or when they are most of all.
+    const gone = stored.map(({ waiter }) => waiter.id).filter((id) => !stays(id));
+    if (saved.length > 0 || gone.length > 20 + others.size / 4) store.change(saved, gone);
   });
 }

@@ -1,13 +1,17 @@
 import type { Limits } from "../governor.ts";
 import type { Owner } from "../leases/owners.ts";
+import type { JobFacts } from "../leases/turns.ts";
+import { inOrderOfService } from "./order.ts";
 
 /** A request for a turn. Holders are named by their turn's id, or `pid-N` for an old-style owner. */
 export interface Waiter {
   id: string;
   /** Order of arrival. */
   ticket: number;
-  /** Order of service: the ticket, or that of the gate around it, so that it never waits on one queued behind that. */
+  /** Order of service: see order.ts. */
   rank: number;
+  /** The rank of the gate around it, which it takes over, so that it never waits on one queued behind that gate. */
+  outerRank?: number;
   /** A gate may use the slot and locks of the holders around it; an old-style call may not. */
   isGate: boolean;
   /** The waiting drover, and the process that will own what it gets. */
@@ -18,6 +22,10 @@ export interface Waiter {
   wantsSlot: boolean;
   priceMb: number;
   expectedMs?: number;
+  /** The share of the CPU that it asks for. */
+  cpus?: number;
+  /** Absent from the waiters of version 0.1. */
+  facts?: JobFacts;
   limits: Limits;
   /** The holders that it runs inside, nearest first. */
   within: string[];
@@ -30,6 +38,7 @@ export interface Holding {
   holder: string;
   pid?: number;
   label?: string;
+  agent?: string;
   ticket: number;
   priceMb: number;
   /** Of the price, what its processes have taken already. */
@@ -126,5 +135,5 @@ export function schedule(
     keepLocks(verdict.kind === "start" ? granted : reserved);
     return join("slot", verdict);
   };
-  return waiters.toSorted((a, b) => a.rank - b.rank || a.ticket - b.ticket).map(decide);
+  return inOrderOfService(waiters, holdings).map(decide);
 }

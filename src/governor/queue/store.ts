@@ -1,6 +1,7 @@
 import type { Database } from "bun:sqlite";
 import { withDatabase } from "../../os/database.ts";
-import { type Governor, privateFolder } from "../governor.ts";
+import { fields } from "../../os/json.ts";
+import { type Governor, makeSharedFolder, privateFolder, share } from "../governor.ts";
 import type { Waiter } from "./schedule.ts";
 
 export interface QueueRow {
@@ -11,30 +12,56 @@ export interface QueueRow {
   paused: boolean;
 }
 
-const SCHEMA = {
-  steps: [
-    "CREATE TABLE waiters (id TEXT PRIMARY KEY, waiter TEXT NOT NULL, watching TEXT NOT NULL, paused INTEGER NOT NULL) WITHOUT ROWID",
-  ],
-};
+// Version 0.1 shares this table, and refuses a later format. So what is new goes into a waiter's JSON.
+const STEPS = [
+  "CREATE TABLE waiters (id TEXT PRIMARY KEY, waiter TEXT NOT NULL, watching TEXT NOT NULL, paused INTEGER NOT NULL) WITHOUT ROWID",
+];
 
-class QueueStore {
+export function queuePath(governor: Governor): string {
+  return `${privateFolder(governor)}/queue.sqlite`;
+}
+
+function parseWaiter(id: string, text: string): Waiter | undefined {
+  let waiter: Waiter;
+  try {
+    waiter = JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+  const isSound =
+    fields(waiter).id === id &&
+    Number.isFinite(waiter.ticket + waiter.rank + waiter.priceMb) &&
+    Number.isFinite(waiter.limits?.maxGates + waiter.limits?.reserveMb + waiter.owner?.pid + waiter.process?.pid) &&
+    Array.isArray(waiter.locks) &&
+    Array.isArray(waiter.within) &&
+    typeof waiter.label === "string";
+  return isSound ? waiter : undefined;
+}
+
+export class QueueStore {
+  /** The rows that the last `rows` could not read, by id. */
+  readonly damaged = new Map<string, string>();
+
   constructor(private readonly database: Database) {}
 
-  entries(): QueueRow[] {
-    return this.database
-      .query<{ waiter: string; watching: string; paused: number }, []>("SELECT waiter, watching, paused FROM waiters")
-      .all()
-      .map(({ waiter, watching, paused }) => ({ waiter: JSON.parse(waiter), watching, paused: paused === 1 }));
+  rows(): QueueRow[] {
+    const stored = this.database.query("SELECT id, waiter, watching, paused FROM waiters").values();
+    const rows: QueueRow[] = [];
+    for (const [id, text, watching, paused] of stored as [string, string, string, number][]) {
+      const waiter = parseWaiter(id, text);
+      if (waiter) rows.push({ waiter, watching, paused: paused === 1 });
+      else this.damaged.set(id, String(text));
+    }
+    return rows;
   }
 
   /** One transaction. */
   change(saved: readonly QueueRow[], removed: readonly string[]): void {
-    if (saved.length + removed.length === 0) return;
     this.database.transaction(() => {
-      for (const id of removed) this.database.run("DELETE FROM waiters WHERE id = ?", [id]);
+      for (const id of removed) this.database.query("DELETE FROM waiters WHERE id = ?").run(id);
       for (const { waiter, watching, paused } of saved) {
-        const row = [waiter.id, JSON.stringify(waiter), watching, Number(paused)];
-        this.database.run("INSERT OR REPLACE INTO waiters VALUES (?, ?, ?, ?)", row);
+        const insert = this.database.query("INSERT OR REPLACE INTO waiters VALUES (?, ?, ?, ?)");
+        insert.run(waiter.id, JSON.stringify(waiter), watching, Number(paused));
       }
     })();
   }
@@ -42,6 +69,7 @@ class QueueStore {
 
 /** Call inside the mutex. */
 export function withQueueStore<T>(governor: Governor, work: (store: QueueStore) => T): T {
-  const path = `${privateFolder(governor)}/queue.sqlite`;
-  return withDatabase(path, SCHEMA, governor.warn, (database) => work(new QueueStore(database)));
+  makeSharedFolder(governor, privateFolder(governor));
+  const schema = { steps: STEPS, onCreate: (path: string) => share(governor, path) };
+  return withDatabase(queuePath(governor), schema, governor.warn, (database) => work(new QueueStore(database)));
 }

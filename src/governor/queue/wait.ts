@@ -1,33 +1,52 @@
 import { Alarm } from "../../os/alarm.ts";
-import { mayBeAlive } from "../../os/platform/processes.ts";
+import { errorMessage } from "../../os/errors.ts";
+import { mayBeAlive, pidSpace } from "../../os/platform/processes.ts";
+import { exists } from "../../os/small-files.ts";
 import type { Governor } from "../governor.ts";
-import { type Grant, revoke, takeGrant } from "../leases/grant.ts";
+import { type Grant, revoke } from "../leases/grant.ts";
 import { stillHeld } from "../leases/holdings.ts";
-import { MutexBusy, withMutex } from "../mutex.ts";
-import type { Acquired, TurnRequest } from "./acquire.ts";
-import { hasBell, listen, removeBell } from "./bells.ts";
+import { turnPath } from "../leases/turns.ts";
+import { describeBusy, MutexBusy } from "../mutex.ts";
+import { type Acquired, prepareLease, start, type TurnRequest } from "./acquire.ts";
+import { hasBell, hasUnheardRing, listen, type Ring, removeBell, ring } from "./bells.ts";
+import { takeCancellation } from "./cancel.ts";
 import { describeCycle, findCycle } from "./cycles.ts";
-import { describeWait } from "./describe.ts";
+import { type Readings, withReadings } from "./decider.ts";
+import { describeWait, lineAhead } from "./describe.ts";
+import { isBumped, rankOf } from "./order.ts";
 import { wakeNext } from "./release.ts";
 import { presenceOf, type Review, reviewQueue, watchKey } from "./review.ts";
 import type { Decision, Waiter } from "./schedule.ts";
+import type { QueueRow } from "./store.ts";
 
 const ANNOUNCE_EVERY_MS = 15_000;
-/** A release rings the bell. These ticks find what cannot ring: a death, a deleted folder, the old script. */
-const TICK_MS = { first: 150, behind: 250 };
+/** A release rings the bell. Ticks find what cannot ring, such as a death. Far back in a line there is no hurry. */
+const TICK_MS = { perPlace: 100, most: 2000 };
+const SOON_MS = 60;
 const MEMORY_RECHECK = { leastMs: 1000, mostMs: 5000, shareOfCore: 0.004 };
+/** Signals are served between two waits for the mutex. */
 const MUTEX_PATIENCE_MS = 1000;
+/** After a deletion, running gates get this long to put their records back. */
+const RESTORE_MS = 1000;
+const SILENCE_MS = 2000;
 
-type Look = Acquired | { kind: "waiting"; decision: Decision; review: Review } | { kind: "again" };
+type Waiting = { kind: "waiting"; decision: Decision; review: Review };
+type Look = Acquired | Waiting | { kind: "again" };
 
 /** One waiter's stay in the queue. */
 class Stay {
   readonly alarm = new Alarm();
   private stopListening: (() => void) | undefined;
   private joined = false;
+  /** When a ring has asked for the next look. */
+  private rungFor = Infinity;
+  /** The waiter ahead, if it has left a ring unheard, and since when. */
+  private unheard: { id: string; since: number } | undefined;
+  private configFault: string | undefined;
 
   constructor(
     private readonly governor: Governor,
+    private readonly request: TurnRequest,
     private waiter: Waiter,
   ) {}
 
@@ -36,45 +55,55 @@ class Stay {
     const { governor } = this;
     let outcome: Look = { kind: "again" };
     let grant: Grant | undefined;
-    const conclude = (review: Review): { waiter: Waiter; watching: string; paused: boolean } | undefined => {
-      const { waiter } = this;
-      const decision = review.decisions.find((candidate) => candidate.waiter === waiter) as Decision;
-      if (decision.verdict.kind === "start") {
-        grant = takeGrant(governor, waiter, decision.verdict.takesSlot, review.held);
-        outcome = grant ? { kind: "granted", grant } : { kind: "again" };
-        if (grant) return undefined;
-      } else {
-        const waiters = [...review.decisions.map((other) => other.waiter), ...review.paused];
-        const mayClose = waiter.isGate && !this.joined && waiter.within.length > 0;
-        const cycle = mayClose && findCycle([waiter], waiters, review.held.holdings);
-        if (cycle) outcome = { kind: "cycle", why: describeCycle(cycle) };
-        else if (isLast) outcome = { kind: "busy", why: describeWait(decision, review, Date.now()) };
-        else outcome = { kind: "waiting", decision, review };
-        if (outcome.kind !== "waiting") return undefined;
-      }
-      if (!this.hasBell()) {
+    const conclude = (review: Review): QueueRow | undefined => {
+      const decision = review.decisions.find(({ waiter }) => waiter === this.waiter) as Decision;
+      grant = start(governor, decision, review.decisions, review.held);
+      if (grant) outcome = { kind: "granted", grant };
+      else if (decision.verdict.kind !== "start")
+        outcome = this.judgeWait({ kind: "waiting", decision, review }, isLast);
+      if (outcome.kind !== "waiting" && outcome.kind !== "again") return undefined;
+      if (!hasBell(governor, this.waiter.id)) {
         this.stopListening?.();
-        this.stopListening = listen(governor, waiter.id, this.alarm.ring);
+        this.stopListening = listen(governor, this.waiter.id, this.onRing);
       }
       this.joined = true;
-      return { waiter, watching: watchKey(decision), paused: false };
+      return { waiter: this.waiter, watching: watchKey(decision), paused: false };
     };
-    const review = (): void => {
+    const silent = this.isAheadSilent() ? this.unheard?.id : undefined;
+    const review = (readings: Readings): void => {
       try {
-        reviewQueue(governor, { waiter: (lastTicket) => this.withTicket(lastTicket), conclude });
+        reviewQueue(governor, readings, { waiter: (rows) => this.update(rows), conclude, silent });
       } catch (error) {
         // An old-style owner would keep a lock that it was never told it has.
-        if (grant) revoke(governor, grant, () => true);
+        if (grant) revoke(governor, grant);
         grant = undefined;
         throw error;
       }
     };
-    withMutex(governor.folder, review, isLast ? undefined : MUTEX_PATIENCE_MS);
+    this.rungFor = Infinity;
+    this.noticeEdit();
+    if (this.joined) prepareLease(governor, this.waiter, this.request.onLease);
+    withReadings(governor, review, isLast ? undefined : MUTEX_PATIENCE_MS);
     return outcome;
   }
 
-  hasBell(): boolean {
-    return hasBell(this.governor, this.waiter.id);
+  /** Returns when there is a reason to look again, or at `lookAt`. */
+  async rest({ decision, review }: Waiting, lookAt: number, isOver: () => boolean): Promise<void> {
+    const place = lineAhead(decision, review.decisions).length + 1;
+    const tickMs = Math.min(place * TICK_MS.perPlace, TICK_MS.most);
+    this.unheard = undefined;
+    // A release takes no mutex, so one that came during the look may not have known whom to ring.
+    if (!decision.behind && this.findChange(decision, review, place) !== "none") return;
+    if (place === 1) this.request.onNext?.();
+    for (let isErased = false; ; ) {
+      await this.alarm.sleep(Math.min(tickMs, Math.min(lookAt, this.rungFor) - performance.now()));
+      if (performance.now() >= Math.min(lookAt, this.rungFor) || isOver()) return;
+      if (isErased) continue;
+      const change = this.findChange(decision, review, place);
+      if (change === "changed" || this.noticeEdit()) return;
+      isErased = change === "erased";
+      if (isErased) this.rungFor = Math.min(this.rungFor, performance.now() + RESTORE_MS);
+    }
   }
 
   leave(granted: boolean): void {
@@ -85,81 +114,132 @@ class Stay {
     } catch {
       // A bell that nobody listens on is void.
     }
-    wakeNext(this.governor, this.waiter.id);
+    wakeNext(this.governor);
   }
 
-  /** Tickets rise even when the clock does not. */
-  private withTicket(lastTicket: number): Waiter {
-    const { ticket, rank } = this.waiter;
-    if (!this.joined && ticket <= lastTicket) {
-      this.waiter = { ...this.waiter, ticket: lastTicket + 1, rank: rank < ticket ? rank : lastTicket + 1 };
+  private readonly onRing = (kind: Ring): void => {
+    if (kind === "ping") return;
+    this.rungFor = Math.min(this.rungFor, kind === "now" ? 0 : performance.now() + SOON_MS);
+    this.alarm.ring();
+  };
+
+  private judgeWait(waiting: Waiting, isLast: boolean): Look {
+    const { waiter } = this;
+    const { decision, review } = waiting;
+    if (waiter.isGate && !this.joined && waiter.within.length > 0) {
+      const waiters = [...review.decisions.map((other) => other.waiter), ...review.paused];
+      const cycle = findCycle([waiter], waiters, review.held.holdings);
+      if (cycle) return { kind: "cycle", why: describeCycle(cycle) };
     }
+    return isLast ? { kind: "busy", why: describeWait(decision, review, Date.now()) } : waiting;
+  }
+
+  /** A cheap test, without the mutex. A release rings, so a gate's record that is gone without a ring was erased. */
+  private findChange({ verdict, behind }: Decision, { held }: Review, place: number): "none" | "changed" | "erased" {
+    const { governor } = this;
+    if (!hasBell(governor, this.waiter.id)) return "erased";
+    if (behind) {
+      if (place === 2 && behind.process.space !== pidSpace()) this.ping(behind.id);
+      return presenceOf(governor, behind) === "ready" && !this.isAheadSilent() ? "none" : "changed";
+    }
+    const gone = held.holdings
+      .filter((holding) => (verdict.kind === "lock" ? holding.name === verdict.name : holding.isSlot))
+      .find((holding) => !stillHeld(governor, holding));
+    if (!gone) return "none";
+    const wasGate = held.turns.some(({ id }) => id === gone.holder);
+    return wasGate && !exists(turnPath(governor, gone.holder)) ? "erased" : "changed";
+  }
+
+  /** Whether a process in another pid namespace is stopped cannot be seen, only that it does not answer. */
+  private ping(id: string): void {
+    if (this.unheard && hasUnheardRing(this.governor, id)) return;
+    this.unheard = { id, since: performance.now() };
+    ring(this.governor, id, "ping");
+  }
+
+  private isAheadSilent(): boolean {
+    const { unheard } = this;
+    return !!unheard && performance.now() - unheard.since > SILENCE_MS && hasUnheardRing(this.governor, unheard.id);
+  }
+
+  /** Takes over the limits of an edited config.toml. A faulty edit must not cost the waiter its place. */
+  private noticeEdit(): boolean {
+    try {
+      const limits = this.governor.limits();
+      if (Bun.deepEquals(limits, this.waiter.limits)) return false;
+      this.waiter = { ...this.waiter, limits };
+      return true;
+    } catch (error) {
+      const fault = errorMessage(error);
+      if (fault !== this.configFault) this.governor.warn(`${fault}; waiting on with the earlier settings`);
+      this.configFault = fault;
+      return false;
+    }
+  }
+
+  /** Tickets rise even when the clock does not, and `bump` may have changed the rank on record. */
+  private update(rows: readonly QueueRow[]): Waiter {
+    const onRecord = rows.find(({ waiter }) => waiter.id === this.waiter.id)?.waiter ?? this.waiter;
+    const lastTicket = this.joined ? 0 : rows.reduce((last, { waiter }) => Math.max(last, waiter.ticket), 0);
+    const waiter = { ...this.waiter, ticket: Math.max(this.waiter.ticket, lastTicket + 1) };
+    this.waiter = { ...waiter, rank: isBumped(onRecord) ? onRecord.rank : rankOf(waiter) };
     return this.waiter;
   }
 }
 
-/** A cheap test, without the mutex, of whether what the waiter stands behind is still there. */
-function nothingChanged(governor: Governor, { verdict, behind }: Decision, { held }: Review): boolean {
-  if (behind) return presenceOf(governor, behind) === "ready";
-  const watched = held.holdings.filter((holding) =>
-    verdict.kind === "lock" ? holding.name === verdict.name : holding.isSlot,
-  );
-  return watched.every((holding) => stillHeld(governor, holding));
-}
-
 export async function waitInQueue(
   governor: Governor,
-  { signal, onWait }: TurnRequest,
+  request: TurnRequest,
   waiter: Waiter,
   deadline: number,
 ): Promise<Acquired> {
-  const stay = new Stay(governor, waiter);
-  const ownerIsGone = (): boolean => !waiter.isGate && !mayBeAlive(waiter.owner);
-  const watchesOwner = !ownerIsGone();
-  let granted = false;
-  let announceAt = 0;
+  const { signal, onWait, quietMs = 0 } = request;
+  const stay = new Stay(governor, request, waiter);
+  const watchesOwner = !waiter.isGate && mayBeAlive(waiter.owner);
+  let ending: Acquired | undefined;
+  const isOver = (): boolean => {
+    const why = ending ? undefined : takeCancellation(governor, waiter.id);
+    if (why) ending = { kind: "cancelled", why };
+    else if (signal?.aborted) ending ??= { kind: "aborted" };
+    else if (watchesOwner && !mayBeAlive(waiter.owner)) ending ??= { kind: "owner-gone" };
+    return ending !== undefined;
+  };
+  let announceAt = performance.now() + quietMs;
+  const announce = (describe: () => string): void => {
+    if (performance.now() < announceAt) return;
+    onWait?.(`waiting ${describe()}`);
+    announceAt = performance.now() + ANNOUNCE_EVERY_MS;
+  };
   signal?.addEventListener("abort", stay.alarm.ring);
   try {
-    for (;;) {
-      if (signal?.aborted) return { kind: "aborted" };
-      if (watchesOwner && ownerIsGone()) return { kind: "owner-gone" };
+    while (!isOver()) {
       const began = performance.now();
       let look: Look = { kind: "again" };
       try {
         look = stay.look(began >= deadline);
       } catch (error) {
         if (!(error instanceof MutexBusy)) throw error;
-        if (performance.now() >= deadline) return { kind: "busy", why: `for the queue: ${error.message}` };
-        if (began >= announceAt) {
-          onWait?.(`waiting for the queue: ${error.message}`);
-          announceAt = began + ANNOUNCE_EVERY_MS;
-        }
+        const why = (): string => `for the queue: ${describeBusy(governor.folder)}`;
+        if (began >= deadline) look = { kind: "busy", why: why() };
+        else announce(why);
         await Bun.sleep(1);
       }
       if (look.kind === "again") continue;
-      granted = look.kind === "granted";
-      if (look.kind !== "waiting") return look;
-
+      if (look.kind !== "waiting") {
+        ending = look;
+        break;
+      }
       const { decision, review } = look;
       const now = performance.now();
-      if (now >= announceAt) {
-        onWait?.(`waiting ${describeWait(decision, review, Date.now())}`);
-        announceAt = now + ANNOUNCE_EVERY_MS;
-      }
+      announce(() => describeWait(decision, review, Date.now()));
       const { leastMs, mostMs, shareOfCore } = MEMORY_RECHECK;
       const watchesMemory = decision.verdict.kind === "memory" && !decision.behind;
-      const recheckAt = watchesMemory
-        ? now + Math.min(Math.max(leastMs, (now - began) / shareOfCore), mostMs)
-        : Infinity;
-      const lookAt = Math.min(deadline, announceAt, recheckAt);
-      const tickMs = decision.behind ? TICK_MS.behind : TICK_MS.first;
-      while (!(await stay.alarm.sleep(Math.min(tickMs, lookAt - performance.now())))) {
-        const due = performance.now() >= lookAt || (watchesOwner && ownerIsGone());
-        if (due || !stay.hasBell() || !nothingChanged(governor, decision, review)) break;
-      }
+      const recheckMs = watchesMemory ? Math.min(Math.max(leastMs, (now - began) / shareOfCore), mostMs) : Infinity;
+      await stay.rest(look, Math.min(deadline, announceAt, now + recheckMs), isOver);
     }
+    return ending as Acquired;
   } finally {
     signal?.removeEventListener("abort", stay.alarm.ring);
-    stay.leave(granted);
+    stay.leave(ending?.kind === "granted");
   }
 }

@@ -16,6 +16,7 @@ const rareLibc = lazyLibc({
   getdtablesize: { returns: "i32" },
   isatty: { args: ["i32"], returns: "i32" },
 });
+const patchLibc = lazyLibc({ pwrite: { args: ["i32", "ptr", "usize", "i64"], returns: "i32" } });
 
 export const OPEN = {
   read: 0,
@@ -27,7 +28,7 @@ export const OPEN = {
 /** A pipe that is ready takes this much without blocking. */
 export const PIPE_BUF = IS_MAC ? 512 : 4096;
 const CLOSE_ON_EXEC = IS_MAC ? 0x100_0000 : 0x8_0000;
-const LOCK_EXCLUSIVE_NOW = 2 | 4;
+const FLOCK = { shared: 1, exclusive: 2, now: 4 };
 const F_FULLFSYNC = 51;
 const POLL = { readable: 1, writable: 4 } as const;
 
@@ -84,10 +85,21 @@ export function isTerminal(fd: number): boolean {
   return rareLibc().isatty(fd) === 1;
 }
 
-/** Takes the kernel's exclusive lock on an open file or folder, unless someone else has it. */
-export function tryFlock(fd: number): boolean {
+/** Overwrites the start of a file, and leaves the place of the next plain write as it is. */
+export function writeAtStart(fd: number, text: string): void {
+  const bytes = new TextEncoder().encode(text);
+  checked("write", () => patchLibc().pwrite(fd, bytes, bytes.length, 0));
+}
+
+/** Sleeps in the kernel until it has the exclusive lock. False if a signal came first. */
+export function awaitFlock(fd: number): boolean {
+  return libc().flock(fd, FLOCK.exclusive) === 0;
+}
+
+/** Takes the kernel's lock on an open file or folder, unless someone else has it. */
+export function tryFlock(fd: number, kind: "exclusive" | "shared" = "exclusive"): boolean {
   try {
-    checked("flock", () => libc().flock(fd, LOCK_EXCLUSIVE_NOW));
+    checked("flock", () => libc().flock(fd, FLOCK[kind] | FLOCK.now));
     return true;
   } catch (error) {
     if (errorCode(error) === "EAGAIN") return false;

@@ -1,4 +1,4 @@
-import { readRecord } from "../small-files.ts";
+import { appendRecord, readRecord } from "../small-files.ts";
 import { lazyLibc } from "./libc.ts";
 import { listNames } from "./listing.ts";
 import type { ProcessInfo } from "./process-info.ts";
@@ -7,6 +7,8 @@ const libc = lazyLibc({
   readlink: { args: ["ptr", "ptr", "usize"], returns: "i32" },
   getpagesize: { returns: "i32" },
 });
+
+const LARGEST_LOCK_TABLE = 1 << 20;
 
 /** Reads /proc/PID/stat. Gives undefined for a thread, which /proc also answers for. */
 export function parseStat(text: string): ProcessInfo | undefined {
@@ -27,9 +29,10 @@ export function parseStat(text: string): ProcessInfo | undefined {
   };
 }
 
-export function readProcFile(path: string): string {
+/** A file of /proc, by /proc's own numbering. */
+function readRaw(path: string, most?: number): string {
   try {
-    return readRecord(`/proc/${path}`) ?? "";
+    return readRecord(`/proc/${path}`, most) ?? "";
   } catch (error) {
     // The process ended while it was being read, or belongs to someone who hides it.
     if (["ESRCH", "EACCES", "EPERM"].includes((error as { code: string }).code)) return "";
@@ -37,18 +40,131 @@ export function readProcFile(path: string): string {
   }
 }
 
+/** A process's ids in each pid namespace, from that of /proc down to its own. */
+export function parseNamespaceIds(status: string, name: "NSpid" | "NSpgid" | "NSsid"): number[] {
+  const at = status.indexOf(`\n${name}:`);
+  return at < 0
+    ? []
+    : status
+        .slice(at + name.length + 3, status.indexOf("\n", at + 1))
+        .split("\t")
+        .map(Number);
+}
+
+let knownDepth: number | undefined;
+
+/**
+ * How many pid namespaces drover is below the one that /proc was mounted in. Unless that is 0, the numbers in /proc
+ * are not the pids that drover's signals go to. -1: /proc does not show drover at all.
+ */
+function depth(): number {
+  if (knownDepth !== undefined) return knownDepth;
+  const status = readRaw("self/status");
+  knownDepth = status === "" ? -1 : Math.max(parseNamespaceIds(status, "NSpid").length - 1, 0);
+  return knownDepth;
+}
+
+function rawTable(): ProcessInfo[] {
+  return listNames("/proc").flatMap((name) => (Number(name) && parseStat(readRaw(`${name}/stat`))) || []);
+}
+
+/** For each pid of drover's namespace, its number in /proc when it was last seen. */
+let procNumbers = new Map<number, number>();
+
+function idsOf(procNumber: number): Pick<ProcessInfo, "pid" | "group" | "session"> {
+  const status = readRaw(`${procNumber}/status`);
+  const id = (name: "NSpid" | "NSpgid" | "NSsid"): number => parseNamespaceIds(status, name)[depth()] ?? 0;
+  return { pid: id("NSpid"), group: id("NSpgid"), session: id("NSsid") };
+}
+
+/**
+ * drover's namespace, as seen through an outer /proc. A sandbox beside it has the same pids, so a process counts only
+ * if it descends from drover's topmost ancestor inside the namespace.
+ */
+function translatedTable(): ProcessInfo[] {
+  const table = depth() < 0 ? [] : rawTable();
+  const byNumber = new Map(table.map((info) => [info.pid, info]));
+  let top = parseStat(readRaw("self/stat"));
+  while (top && byNumber.has(top.parent) && idsOf(top.parent).pid > 0) top = byNumber.get(top.parent);
+  const children = Map.groupBy(table, ({ parent }) => parent);
+  const found = new Map<number, ProcessInfo>();
+  const visit = (info: ProcessInfo, parent: number): void => {
+    const ids = idsOf(info.pid);
+    if (ids.pid === 0 || found.has(info.pid)) return;
+    found.set(info.pid, { ...info, ...ids, parent });
+    for (const child of children.get(info.pid) ?? []) visit(child, ids.pid);
+  };
+  if (top) visit(top, 0);
+  procNumbers = new Map([...found].map(([procNumber, { pid }]) => [pid, procNumber]));
+  return [...found.values()];
+}
+
+function procNumberOf(pid: number): number | undefined {
+  const known = procNumbers.get(pid);
+  if (known === undefined || idsOf(known).pid !== pid) translatedTable();
+  return procNumbers.get(pid);
+}
+
+/** Where /proc keeps a path that may begin with a pid. */
+function translate(path: string): string {
+  return depth() === 0 ? path : path.replace(/^\d+/, (pid) => String(procNumberOf(Number(pid)) ?? "none"));
+}
+
+export function readProcFile(path: string): string {
+  return readRaw(translate(path));
+}
+
+/** False if the kernel refused. */
+export function writeProcFile(path: string, text: string): boolean {
+  try {
+    appendRecord(`/proc/${translate(path)}`, text);
+    return true;
+  } catch {
+    return false;
+  }
+}
+
 export function readProcLink(path: string): string {
   const target = new Uint8Array(4096);
-  const length = libc().readlink(new TextEncoder().encode(`/proc/${path}\0`), target, target.length);
+  const length = libc().readlink(new TextEncoder().encode(`/proc/${translate(path)}\0`), target, target.length);
   return new TextDecoder().decode(target.subarray(0, Math.max(length, 0)));
 }
 
 export function inspect(pid: number): ProcessInfo | undefined {
-  return parseStat(readProcFile(`${pid}/stat`));
+  if (depth() === 0) return parseStat(readRaw(`${pid}/stat`));
+  const procNumber = procNumberOf(pid);
+  const info = procNumber === undefined ? undefined : parseStat(readRaw(`${procNumber}/stat`));
+  return info && { ...info, ...idsOf(info.pid), parent: idsOf(info.parent).pid };
 }
 
 export function inspectAll(): ProcessInfo[] {
-  return listNames("/proc").flatMap((name) => (Number(name) && inspect(Number(name))) || []);
+  return depth() === 0 ? rawTable() : translatedTable();
+}
+
+/** Reads /proc/PID/stat: its own time and that of the children that it has collected, which come in 1/100 s. */
+export function parseCpuMs(stat: string): number {
+  const times = stat
+    .slice(stat.lastIndexOf(")") + 2)
+    .split(" ")
+    .slice(11, 15);
+  return 10 * times.reduce((sum, ticks) => sum + Number(ticks), 0);
+}
+
+export function cpuMs(pid: number): number {
+  return parseCpuMs(readProcFile(`${pid}/stat`));
+}
+
+/** Reads /proc/locks. Those who wait for a lock are listed too, after an arrow. */
+export function parseFlockHolders(locks: string, inode: number): number[] {
+  const holders = locks.matchAll(new RegExp(`^\\d+: FLOCK +\\w+ +WRITE +(\\d+) +\\w+:\\w+:${inode} `, "gm"));
+  return [...holders].map((match) => Number(match[1]));
+}
+
+/** The pid of a stopped process that has the kernel's lock on this inode; 0 if that pid is of another namespace. */
+export function stoppedFlockHolder(inode: number): number | undefined {
+  const isStopped = (procNumber: number): boolean => /\) [Tt] /.test(readRaw(`${procNumber}/stat`));
+  const holder = parseFlockHolders(readRaw("locks", LARGEST_LOCK_TABLE), inode).find(isStopped);
+  return holder && depth() !== 0 ? 0 : holder;
 }
 
 export function residentBytes(pid: number): number {
@@ -57,12 +173,14 @@ export function residentBytes(pid: number): number {
 
 /** The pid that the kernel handed out last. */
 export function latestPid(): number | undefined {
-  return Number(readProcFile("loadavg").split(" ")[4]) || undefined;
+  return (depth() === 0 && Number(readRaw("loadavg").split(" ")[4])) || undefined;
 }
 
 /** Pids mean something only within a pid namespace, and start times within a time namespace. */
 export function pidSpace(): string {
-  return `${readProcLink("self/ns/pid")}${readProcLink("self/ns/time")}`;
+  // Where a sandbox hides the namespace's name, the start of its first process stands in for it.
+  const pids = readProcLink("self/ns/pid") || `pid:[since ${inspect(1)?.start ?? Math.random()}]`;
+  return `${pids}${readProcLink("self/ns/time")}`;
 }
 
 export function inheritedDescriptors(): number[] {

@@ -9,6 +9,7 @@ const libc = lazyLibc({
   proc_pidinfo: { args: ["i32", "i32", "u64", "ptr", "i32"], returns: "i32" },
   proc_pid_rusage: { args: ["i32", "i32", "ptr"], returns: "i32" },
   fcntl: { args: ["i32", "i32"], returns: "i32" },
+  mach_timebase_info: { args: ["ptr"], returns: "i32" },
   _NSGetArgv: { returns: "ptr" },
 });
 
@@ -25,7 +26,7 @@ const NODEV = -1;
 const PROC_PIDLISTFDS = 1;
 const PROX_FDTYPE_KQUEUE = 5;
 const RUSAGE_INFO_V0 = 0;
-const RUSAGE_INFO = { size: 96, residentSize: 64, footprint: 72 };
+const RUSAGE_INFO = { size: 96, userTime: 16, systemTime: 24, residentSize: 64, footprint: 72 };
 const F_GETFD = 1;
 const FD_CLOEXEC = 1;
 
@@ -98,6 +99,20 @@ export function parseMemoryUse(bytes: Uint8Array): number {
 export function residentBytes(pid: number): number {
   const info = new Uint8Array(RUSAGE_INFO.size);
   return libc().proc_pid_rusage(pid, RUSAGE_INFO_V0, info) === 0 ? parseMemoryUse(info) : 0;
+}
+
+/** Reads `struct rusage_info_v0`, whose times are in the ticks of the Mach clock: 1 ns on Intel, 125/3 on Apple chips. */
+export function parseCpuMs(bytes: Uint8Array, nanosPerTick: number): number {
+  const info = new DataView(bytes.buffer, bytes.byteOffset, RUSAGE_INFO.size);
+  const ticks = info.getBigUint64(RUSAGE_INFO.userTime, true) + info.getBigUint64(RUSAGE_INFO.systemTime, true);
+  return (Number(ticks) * nanosPerTick) / 1e6;
+}
+
+export function cpuMs(pid: number): number {
+  const [info, timebase] = [new Uint8Array(RUSAGE_INFO.size), new Uint32Array([1, 1])];
+  libc().mach_timebase_info(timebase);
+  const [numerator = 1, denominator = 1] = timebase;
+  return libc().proc_pid_rusage(pid, RUSAGE_INFO_V0, info) === 0 ? parseCpuMs(info, numerator / denominator) : 0;
 }
 
 /**

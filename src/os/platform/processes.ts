@@ -51,6 +51,19 @@ export function residentBytes(pid: number): number {
   return IS_MAC ? mac.residentBytes(pid) : linux.residentBytes(pid);
 }
 
+/** The CPU time that a process has used. On Linux that includes the children that it has collected. */
+export function cpuMs(pid: number): number {
+  return IS_MAC ? mac.cpuMs(pid) : linux.cpuMs(pid);
+}
+
+/** The stopped process that has the kernel's lock on a file, where the system tells; 0 if its pid means nothing here. */
+export function stoppedFlockHolder(inode: number): number | undefined {
+  return IS_MAC ? undefined : linux.stoppedFlockHolder(inode);
+}
+
+/** On macOS, reading the machine's memory starts two programs. */
+export const IS_MEMORY_SLOW_TO_READ = IS_MAC;
+
 /** Undefined where the system does not tell. */
 export function latestPid(): number | undefined {
   return IS_MAC ? undefined : linux.latestPid();
@@ -62,6 +75,14 @@ let ownPidSpace: string | undefined;
 export function pidSpace(): string {
   ownPidSpace ??= IS_MAC ? "darwin" : linux.pidSpace();
   return ownPidSpace;
+}
+
+/** Linux gives the machine's own pid namespace this fixed number. */
+const MACHINE_PID_SPACE = "pid:[4026531836]";
+
+/** Whether drover is in a sandbox or container whose pids mean nothing to the rest of the machine. */
+export function hasPrivatePids(): boolean {
+  return !IS_MAC && !pidSpace().startsWith(MACHINE_PID_SPACE);
 }
 
 /** Open descriptors above 2. Ask before drover opens any of its own. */

@@ -9,6 +9,13 @@ const libc = lazyLibc({
   waitpid: { args: ["i32", "ptr", "i32"], returns: "i32" },
 });
 
+const timers = lazyLibc({
+  setitimer: { args: ["i32", "ptr", "ptr"], returns: "i32" },
+  getpid: { returns: "i32" },
+});
+
+const SIGALRM = 14;
+const ITIMER_REAL = 0;
 const SIG_IGN = 1n;
 const WNOHANG = 1;
 // Larger than `struct sigaction` on either system. On both it starts with the handler, and zeros mean the default.
@@ -39,6 +46,28 @@ export function takeOverSignals(): number[] {
   // While CHLD is ignored, the kernel throws away the exit codes of children.
   if (ignored.includes(SIGCHLD)) setDefault(SIGCHLD);
   return ignored.filter((signal) => signal !== SIGCHLD);
+}
+
+/** Runs `work` while an alarm cuts short its blocking system calls every `ms`. The caller's own alarm is kept. */
+export function withInterruptions<T>(ms: number, work: () => T): T {
+  const action = (handler: bigint): BigUint64Array => new BigUint64Array(SIGACTION_WORDS).fill(handler, 0, 1);
+  const [oldAction, oldMask, oldTimer] = [action(0n), action(0n), new BigInt64Array(4)];
+  // The handler has to be machine code, and has nothing to do. getpid serves.
+  const harmless = BigInt((timers().getpid as unknown as { ptr: number }).ptr);
+  const period = [BigInt(Math.floor(ms / 1000)), BigInt(Math.floor((ms % 1000) * 1000))];
+  libc().sigaction(SIGALRM, action(harmless), oldAction);
+  libc().pthread_sigmask(SIG_SETMASK, action(0n), oldMask);
+  timers().setitimer(ITIMER_REAL, new BigInt64Array([...period, ...period]), oldTimer);
+  try {
+    return work();
+  } finally {
+    timers().setitimer(ITIMER_REAL, new BigInt64Array(4), null);
+    // Ignoring it for a moment discards an alarm that is already on its way.
+    libc().sigaction(SIGALRM, action(SIG_IGN), null);
+    libc().sigaction(SIGALRM, oldAction, null);
+    libc().pthread_sigmask(SIG_SETMASK, oldMask, null);
+    timers().setitimer(ITIMER_REAL, oldTimer, null);
+  }
 }
 
 /** Whether a process ignores a signal. False where the system does not tell. */

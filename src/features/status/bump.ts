@@ -1,0 +1,20 @@
+import { defineCommand } from "../../cli/command.ts";
+import { EXIT } from "../../cli/exit-codes.ts";
+import { say } from "../../cli/output.ts";
+import { governorSettings } from "../../config/governor.ts";
+import { bump, queuedJobs } from "../../governor/queue/steer.ts";
+import { findJob, listens, nameOf } from "./steer.ts";
+
+export default defineCommand({
+  summary: "Make a waiting job the next to start",
+  example: "drover bump k3x9q2",
+  positionals: { id: { kind: "text", required: true, description: "The job's id, from drover status" } },
+  run({ positionals: { id } }) {
+    const governor = governorSettings(say);
+    const job = findJob(queuedJobs(governor), id);
+    if (!job || !listens(job)) return EXIT.no;
+    const isBumped = !job.isRunning && bump(governor, job);
+    say(`${nameOf(job)} ${isBumped ? "is now first in line" : "is not waiting: it has started"}`);
+    return isBumped ? EXIT.yes : EXIT.no;
+  },
+});

@@ -1,0 +1,24 @@
+import { table } from "../../cli/output.ts";
+import type { JobFacts } from "../../governor/leases/turns.ts";
+import { formatSize, MB } from "../../os/units.ts";
+
+export type Cell = string | number | null;
+
+/** A blank line and a table, without the columns that no row has a value for. Nothing if there is no row. */
+export function section(heading: readonly string[], rows: readonly (readonly Cell[])[]): string[] {
+  const isUsed = heading.map((_, column) => rows.some((row) => row[column] !== null));
+  const cells = [heading, ...rows].map((row) =>
+    row.filter((_, column) => isUsed[column]).map((cell) => `${cell ?? "-"}`),
+  );
+  return rows.length === 0 ? [] : ["", ...table(cells)];
+}
+
+export function sizeOf(mb: number | null): string | null {
+  return mb === null ? null : mb === 0 ? "0" : formatSize(mb * MB);
+}
+
+export function whereOf({ folder, replica, host }: Pick<JobFacts, "folder" | "replica" | "host">): string | null {
+  const home = process.env.HOME;
+  const short = folder && home && `${folder}/`.startsWith(`${home}/`) ? `~${folder.slice(home.length)}` : folder;
+  return [replica ? `replica ${replica}` : short, host && `on ${host}`].filter(Boolean).join(" ") || null;
+}

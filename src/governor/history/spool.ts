@@ -1,0 +1,58 @@
+import { errorMessage } from "../../os/errors.ts";
+import { factsOf } from "../../os/platform/folders.ts";
+import { appendRecord, exists, move, readRecord, removeFile, touchPrivate } from "../../os/small-files.ts";
+import { MB } from "../../os/units.ts";
+import type { History, LoggedRun } from "./history.ts";
+
+// An agent's sandbox may write to the queue's folder and to no other. Its runs wait there, a line each, until a drover
+// outside moves them into the history.
+
+const LARGEST_SPOOL = 4 * MB;
+
+function isWhole(run: LoggedRun): boolean {
+  const { finishedAt, waitedMs, ranMs, peakMb, exitCode, savedMs, label, repository, ending, memoHit } = run;
+  const isText = [label, repository, ending].every((text) => typeof text === "string");
+  return (
+    isText &&
+    typeof memoHit === "boolean" &&
+    [finishedAt, waitedMs, ranMs, peakMb, exitCode, savedMs].every(Number.isFinite)
+  );
+}
+
+/** Oldest first. A line that a full disk cut short is left out, and so is a file that another user made. */
+export function readSpool(path: string): LoggedRun[] {
+  if (!exists(path) || factsOf(path)?.uid !== process.geteuid?.()) return [];
+  return (readRecord(path, 2 * LARGEST_SPOOL) ?? "").split("\n").flatMap((line) => {
+    try {
+      const { format, run } = JSON.parse(line);
+      return format === 1 && isWhole(run) ? [run] : [];
+    } catch {
+      return [];
+    }
+  });
+}
+
+export function appendToSpool({ spool, path, warn }: History, runs: readonly LoggedRun[]): void {
+  try {
+    if ((factsOf(spool)?.size ?? 0) > LARGEST_SPOOL) return;
+    touchPrivate(spool);
+    appendRecord(spool, runs.map((run) => `${JSON.stringify({ format: 1, run })}\n`).join(""));
+  } catch (error) {
+    warn(`going on without the history in ${path}: ${errorMessage(error)}`);
+  }
+}
+
+/** Empties the spool. Call under the history's lock, which keeps other takers away. */
+export function takeSpool({ spool }: History): LoggedRun[] {
+  const taken = `${spool}.taken`;
+  if (!exists(spool)) return [];
+  try {
+    // Writers start a new file from here on.
+    move(spool, taken);
+  } catch {
+    return [];
+  }
+  const runs = readSpool(taken);
+  removeFile(taken);
+  return runs;
+}

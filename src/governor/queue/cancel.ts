@@ -1,0 +1,37 @@
+import { factsOf } from "../../os/platform/folders.ts";
+import { exists, move, readRecord, removeFile, writeRecord } from "../../os/small-files.ts";
+import { type Governor, makeSharedFolder, privateFolder, share } from "../governor.ts";
+import { formatFields, parseFields } from "../leases/fields.ts";
+
+// To cancel a job is to leave a request where its own drover looks. So no pid is ever read from a file and signalled,
+// and it works from any sandbox. The file's owner, which only the kernel sets, says who asked.
+
+const LONGEST_REASON = 500;
+
+export function requestPath(governor: Governor, id: string): string {
+  return `${privateFolder(governor)}/cancels/${id}`;
+}
+
+export function requestCancel(
+  governor: Governor,
+  id: string,
+  by: string | undefined,
+  reason: string | undefined,
+): void {
+  const spare = `${privateFolder(governor)}/spare-${Math.random().toString(36).slice(2)}`;
+  makeSharedFolder(governor, requestPath(governor, "").slice(0, -1));
+  writeRecord(spare, formatFields({ format: 1, cancel: id, by, reason: reason?.slice(0, LONGEST_REASON) }));
+  share(governor, spare);
+  move(spare, requestPath(governor, id));
+}
+
+/** If the job's user or root has asked to cancel it, gives the sentence that says so. Removing the file is the answer. */
+export function takeCancellation(governor: Governor, id: string): string | undefined {
+  const path = requestPath(governor, id);
+  if (!exists(path)) return undefined;
+  const asker = factsOf(path)?.uid;
+  const isAllowed = asker === 0 || asker === process.geteuid?.();
+  const { cancel, by, reason } = parseFields((isAllowed && readRecord(path)) || "");
+  removeFile(path);
+  return cancel === id ? `cancelled${by ? ` by ${by}` : ""}: ${reason || "no reason was given"}` : undefined;
+}
