@@ -2,10 +2,11 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { readProjectConfig } from "../../config/project.ts";
 import { execute } from "../../job/execute.ts";
 import { unwritableState } from "../../os/errors.ts";
-import { makePrivateFolder, writeAtomic } from "../../os/files.ts";
+import { writeAtomic } from "../../os/files.ts";
 import { isRecentGit, OLDEST_GIT, tryGit } from "../../os/git.ts";
 import { readMemory } from "../../os/platform/memory.ts";
 import { inspect } from "../../os/platform/processes.ts";
+import { makeFolders } from "../../os/small-files.ts";
 import { formatSize, MB, plural } from "../../os/units.ts";
 import { workTreeRoot } from "../../os/work-tree.ts";
 import type { Health } from "./diagnosis.ts";
@@ -13,14 +14,16 @@ import type { Health } from "./diagnosis.ts";
 /** A shell and a grandchild that ignores TERM, in a session of its own where there is setsid. It ends by itself too. */
 const STUBBORN_TREE = `$(command -v setsid) /bin/sh -c 'trap "" TERM; echo "$1 $$"; exec /bin/sleep 20' sh $$ & wait`;
 
-export function checkFolder(folder: string): Health {
-  makePrivateFolder(folder);
+/** `variable` is the one that moves this folder. */
+export function checkFolder(folder: string, variable: string): Health {
   let probe: string | undefined;
   try {
+    makeFolders(folder);
     probe = mkdtempSync(`${folder}/.doctor-`);
     writeAtomic(`${probe}/file`, "probe");
   } catch (error) {
-    throw unwritableState(folder, error);
+    const fix = `make it writable, allow it in your sandbox, or point ${variable} somewhere else`;
+    return { status: "fail", detail: unwritableState(folder, error).message, fix };
   } finally {
     if (probe) rmSync(probe, { recursive: true, force: true });
   }
