@@ -10,6 +10,8 @@ export const COMMANDS: Record<string, () => Promise<{ default: Command }>> = {
   "run-bounded": () => import("./features/gate/run-bounded.ts"),
   status: () => import("./features/status/status.ts"),
   log: () => import("./features/status/log.ts"),
+  cancel: () => import("./features/status/cancel.ts"),
+  bump: () => import("./features/status/bump.ts"),
   "claim-take": async () => ({ default: (await claimCommands()).take }),
   "claim-owner": async () => ({ default: (await claimCommands()).owner }),
   "claim-renew": async () => ({ default: (await claimCommands()).renew }),

@@ -29,4 +29,10 @@ export const CORRECTIONS: Correction[] = [
     test: "the files of submodules and nested repositories count, by their own ignore rules",
     reason: "The same: 'sub/*' skipped an ignored file that it matched.",
   },
+  {
+    release: "0.1.0",
+    file: "test/governor/gate.test.ts",
+    test: "waiters go on, one at a time, when the whole folder is swept away",
+    reason: "A waiter started beside the holder, past the limit. The holder now puts its records back.",
+  },
 ];

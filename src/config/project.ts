@@ -1,5 +1,6 @@
 import type { Job } from "../job/job.ts";
 import { usageError } from "../os/errors.ts";
+import { TURN_KEYS } from "./queue-keys.ts";
 import { checkNeeds, type ReplicaRules, replicaRulesIn } from "./replica-rules.ts";
 import { badKey, DURATION, isText, type Kind, LIST, readKeys, readTable, SIZE, SWITCH, TABLE, TEXT } from "./table.ts";
 import { readToml, type TomlDocument } from "./toml.ts";
@@ -55,6 +56,7 @@ const CHECK_KEYS = {
   mem: SIZE,
   lock: LIST,
   "no-slot": SWITCH,
+  ...TURN_KEYS,
   grace: DURATION,
   "max-mem": SIZE,
   "keep-strays": SWITCH,
@@ -104,7 +106,13 @@ function checkIn(document: TomlDocument, name: string): Check {
       graceMs: table.grace,
       maxMemBytes: table["max-mem"],
       keepStrays: table["keep-strays"],
-      turn: { memBytes: table.mem, locks: table.lock, noSlot: table["no-slot"] },
+      turn: {
+        memBytes: table.mem,
+        locks: table.lock,
+        noSlot: table["no-slot"],
+        priority: table.priority,
+        cpus: table.cpus,
+      },
       memo: memoised ? { inputs, outputs, env, ttlMs: table.ttl, trace: table.trace ? trace : undefined } : undefined,
     },
   };

@@ -2,17 +2,19 @@ import { defineCommand, JSON_FLAG } from "../../cli/command.ts";
 import { EXIT } from "../../cli/exit-codes.ts";
 import { printJson, printLines, say, table } from "../../cli/output.ts";
 import { governorSettings } from "../../config/governor.ts";
-import { cacheFolder, stateFolder } from "../../config/variables.ts";
+import { cacheFolder, stateFolder, variable } from "../../config/variables.ts";
 import { type Diagnosis, examine, type Health } from "./diagnosis.ts";
 import { checkHooks } from "./hooks.ts";
 import { checkFolder, checkGit, checkMemory, checkProject, checkTreeDies } from "./machine.ts";
+import { checkClaimsFolder, checkMachineConfig, checkQueue } from "./queue.ts";
 import { checkTracing } from "./tracing.ts";
 
 const CHECKS: Record<string, () => Health | Promise<Health>> = {
-  queue: () => checkFolder(governorSettings(say).folder),
-  claims: () => checkFolder(governorSettings(say).claimsFolder),
-  state: () => checkFolder(stateFolder()),
-  cache: () => checkFolder(cacheFolder()),
+  queue: () => checkQueue(governorSettings(say)),
+  claims: () => checkClaimsFolder(governorSettings(say)),
+  state: () => checkFolder(stateFolder(), "DROVER_HOME"),
+  cache: () => checkFolder(cacheFolder(), variable("DROVER_HOME") ? "DROVER_HOME" : "XDG_CACHE_HOME"),
+  config: () => checkMachineConfig(governorSettings(say)),
   git: checkGit,
   memory: checkMemory,
   processes: checkTreeDies,
