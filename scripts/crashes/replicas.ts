@@ -7,6 +7,8 @@ import { Sandbox } from "../../test/support/sandbox.ts";
 interface Scene {
   args: string[];
   verify(): Promise<"whole" | "absent">;
+  /** It moves the parent's branch, so `verify` tests git's state too. */
+  movesBranch?: boolean;
 }
 
 const BETWEEN = { "between.txt": "file made between the kill and the recovery\n" };
@@ -124,7 +126,34 @@ export const SCENES: Record<string, (box: Sandbox) => Promise<Scene>> = {
       async verify() {
         await must(box, ["recover"]);
         const outcome = await wholeOrAbsent(box, path, args, before, after);
+        deepStrictEqual(box.git(["show", "HEAD:own"], path), "newer");
+        deepStrictEqual(box.git(["diff", "--cached", "--name-only"], path), "");
         ok(!(await must(box, ["diff", "r"])).includes("newer"), "the parent's work counts as the replica's");
+        return outcome;
+      },
+    };
+  },
+
+  async land(box) {
+    const { path, joined } = await forkWithWork(box);
+    box.git(["commit", "-qm", "an edit", "both"], path);
+    box.write(`${await must(box, ["fork", "second"])}/second`, "second\n");
+    box.git(["add", "own"]);
+    const [before, first] = [filesIn(box.work), box.git(["rev-parse", "HEAD"])];
+    const args = ["land", "r", "second", "-m", "the rest", "--check", "test -e second"];
+    return {
+      args,
+      movesBranch: true,
+      async verify() {
+        ok(["1", "4"].includes(box.git(["rev-list", "--count", "main"])), "the branch stopped part of the way");
+        await editAndRecover(box);
+        const [tip, state] = [box.git(["rev-parse", "HEAD"]), await stateOf(box)];
+        const after = { ...joined, second: "file second\n", ...BETWEEN };
+        const outcome = await wholeOrAbsent(box, box.work, args, { ...before, ...BETWEEN }, after);
+        deepStrictEqual([tip === first, state], outcome === "whole" ? [false, "joined"] : [true, "changed"]);
+        deepStrictEqual(box.git(["log", "--format=%s"]), "the rest\nthe rest\nan edit\nfirst");
+        deepStrictEqual(box.git(["status", "--porcelain", "--branch"]), "## main\n M both\nM  own\n?? between.txt");
+        deepStrictEqual((await json(box, ["land", "--all", "--no-check"])).landed, []);
         return outcome;
       },
     };
@@ -178,15 +207,18 @@ async function runUntil(box: Sandbox, args: string[], moment: Moment) {
 export async function crash(scene: string, moment: Moment): Promise<Round> {
   const box = new Sandbox();
   try {
-    const { args, verify } = await SCENES[scene](box);
+    const { args, verify, movesBranch } = await SCENES[scene](box);
     const [state, began] = [gitState(box), performance.now()];
     const { code, stderr } = await runUntil(box, args, moment);
     const ranMs = performance.now() - began;
     ok(code === 0 || code === 137, `exit ${code}: ${stderr}`);
     const outcome = await verify();
     ok(code !== 0 || outcome === "whole", "it reported success, but had not finished");
-    deepStrictEqual(gitState(box), state);
-    ok(!existsSync(box.path(".git/packed-refs.lock")), "a lock file of git's was left");
+    if (!movesBranch) deepStrictEqual(gitState(box), state);
+    const locks = ["packed-refs", "index", "refs/heads/main"].filter((name) =>
+      existsSync(box.path(`.git/${name}.lock`)),
+    );
+    deepStrictEqual(locks, [], "a lock file of git's was left");
     return { killed: code !== 0, outcome, ranMs };
   } catch (error) {
     throw new Error(`${scene}, killed at ${JSON.stringify(moment)}: ${error}`, { cause: error });

@@ -3,10 +3,10 @@ import { DroverError } from "../os/errors.ts";
 import { listNames } from "../os/platform/listing.ts";
 import { runForLine, type WorkTree } from "../workspace/git/git.ts";
 import { REFS, undoRef, updateRefs } from "../workspace/git/refs.ts";
-import { type Repository, sweepScratch } from "../workspace/git/repository.ts";
+import { allWorkTrees, type Repository, sweepScratch } from "../workspace/git/repository.ts";
 import { readJournal } from "../workspace/journal/journal.ts";
 import { type Recovered, settle } from "../workspace/journal/recover.ts";
-import { withTreeLock } from "../workspace/locks.ts";
+import { withRegistryLock, withTreeLock } from "../workspace/locks.ts";
 import { allReplicas, parentOf, replicaAt, workTreeOf } from "../workspace/records.ts";
 import { removeParked } from "./check-trees.ts";
 import { drop } from "./drop.ts";
@@ -16,6 +16,8 @@ export const KEPT_DAYS = 30;
 
 export interface Collected {
   dropped: string[];
+  /** Dropped replicas that held more than their files, such as commits. */
+  saved: { name: string; savedRef: string }[];
   /** Joined replicas that were left, and why. */
   kept: { name: string; reason: string }[];
   removedRefs: string[];
@@ -38,11 +40,12 @@ export async function collectGarbage(repo: Repository): Promise<Collected> {
   await removeParked(repo);
   const removedRefs = await staleRefs(repo);
   await updateRefs(repo.here, Object.fromEntries(removedRefs.map((ref) => [ref, undefined])));
-  const collected: Collected = { dropped: await sweepLeftOvers(repo), kept: [], removedRefs };
+  const collected: Collected = { dropped: await sweepLeftOvers(repo), saved: [], kept: [], removedRefs };
   for (const { name, joined, path } of allReplicas(repo)) {
     if (!joined || !existsSync(path) || path === repo.here.root) continue;
     try {
-      await drop(repo, name);
+      const { savedRef } = await drop(repo, name);
+      if (savedRef) collected.saved.push({ name, savedRef });
       collected.dropped.push(name);
     } catch (error) {
       if (!(error instanceof DroverError)) throw error;
@@ -52,14 +55,17 @@ export async function collectGarbage(repo: Repository): Promise<Collected> {
   return collected;
 }
 
-/** The caller's work tree, its parent if it is a replica, and its own replicas. */
-function treesNearby(repo: Repository): WorkTree[] {
+/** The caller's work tree, its parent if it is a replica, its own replicas, and any in which a land was under way. */
+async function treesNearby(repo: Repository): Promise<WorkTree[]> {
   const own = replicaAt(repo, repo.here);
   const children = allReplicas(repo).filter(
     (replica) => replica.phase === "ready" && replica.parent.root === repo.here.root && existsSync(replica.path),
   );
   const parent = own && existsSync(own.parent.root) ? [parentOf(repo, own)] : [];
-  return [...parent, repo.here, ...children.map((child) => workTreeOf(repo, child)).filter(readJournal)];
+  const landing = (await withRegistryLock(repo, () => allWorkTrees(repo))).filter(
+    (tree) => readJournal(tree)?.purpose.kind === "land",
+  );
+  return [...parent, repo.here, ...landing, ...children.map((child) => workTreeOf(repo, child)).filter(readJournal)];
 }
 
 /** Finishes or clears away whatever a crash left around the caller. */
@@ -70,7 +76,7 @@ export async function recover(
 ): Promise<void> {
   sweepScratch(repo);
   for (const name of await sweepLeftOvers(repo)) report({ outcome: "removed", operation: "fork or drop", name });
-  for (const tree of treesNearby(repo)) {
+  for (const tree of await treesNearby(repo)) {
     const recovered = await withTreeLock(repo, tree.root, () => settle(repo, tree, abandon));
     if (recovered) report(recovered);
   }

@@ -1,21 +1,20 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
-import { processesIn } from "../os/platform/working-folders.ts";
 import { plural } from "../os/units.ts";
-import { changesBetween, touchesSubmodule } from "../workspace/git/changes.ts";
-import { commitTree, resolveCommit, runForLine, withSettings } from "../workspace/git/git.ts";
-import { savedRef, updateRefs } from "../workspace/git/refs.ts";
+import { pathsOf, touchesSubmodule } from "../workspace/git/changes.ts";
 import type { Repository } from "../workspace/git/repository.ts";
 import { isCheckedOut } from "../workspace/git/submodules.ts";
-import { readJournal } from "../workspace/journal/journal.ts";
+import { readJournal, replicasOf } from "../workspace/journal/journal.ts";
 import { withTreeLock } from "../workspace/locks.ts";
-import { allReplicas, noSuchReplica, type Replica, readReplica, workTreeOf } from "../workspace/records.ts";
+import { allReplicas, noSuchReplica, type Replica, readReplica } from "../workspace/records.ts";
 import { Refusal } from "../workspace/refusal.ts";
-import { commitFiles, rulesFor } from "../workspace/snapshot/snapshot.ts";
-import { removeReplica } from "./remove.ts";
+import { endStarted, findResidents, type Residents } from "./environment.ts";
+import { restingState } from "./pair.ts";
+import { removeReplica, tearDown } from "./remove.ts";
+import { type Remains, readRemains, salvage } from "./salvage.ts";
 
-function refuseIfInUse(repo: Repository, { name, path }: Replica): void {
-  const pids = processesIn(path).filter((pid) => pid !== process.pid);
+function refuseIfInUse(repo: Repository, { name, path }: Replica, { started, others }: Residents): void {
+  const pids = [...started.map(({ pid }) => pid), ...others];
   if (pids.length > 0) {
     const who = `${plural(pids.length, "process", "processes")} (pid ${pids.join(", ")})`;
     throw new Refusal(`${name} is the working folder of ${who}`, "leave it or end them, or add --force");
@@ -27,81 +26,61 @@ function refuseIfInUse(repo: Repository, { name, path }: Replica): void {
   }
 }
 
-/** Gives the ref under which unjoined work was saved, or refuses to lose it. */
-async function secureWork(repo: Repository, replica: Replica, force: boolean): Promise<string | undefined> {
-  const { name, base } = replica;
-  // These objects will be the only copy, so they are flushed to the disk.
-  const flushed = force ? ["core.fsync=loose-object,reference", "core.fsyncMethod=batch"] : [];
-  const tree = withSettings(workTreeOf(repo, replica), ...flushed);
-  // The replica's own commits stay reachable through the second parent.
-  const commit = async (id: string): Promise<string> =>
-    force ? commitTree(tree, id, [base, await resolveCommit(tree, "HEAD")], `drover: unjoined work of ${name}`) : "";
-  const files = await commitFiles(repo, tree, { ...rulesFor(replica), lenient: true }, commit);
-  const changes = await changesBetween(tree, base, files.tree);
-  if (changes.length === 0) return undefined;
+function refuseToLose({ name }: Replica, { tree, changes }: Remains, force: boolean): void {
   const moved = changes.filter((change) => touchesSubmodule(change) && isCheckedOut(tree, change.path));
   if (moved.length > 0) {
-    const hint = "no ref can save them: push the commits elsewhere, then check out the earlier commit in each";
-    throw new Refusal(
-      `${name} has new commits in submodules`,
-      hint,
-      moved.map(({ path }) => path),
-    );
+    const hint = "check out the earlier commit in each; a drop then saves the new ones in the parent's copy";
+    throw new Refusal(`${name} has new commits in submodules`, hint, pathsOf(moved));
   }
-  if (!force) {
-    const hint = `join it, or save it under a ref with drover replica drop --force ${name}`;
-    throw new Refusal(
-      `${name} has unjoined work`,
-      hint,
-      changes.map(({ path }) => path),
-    );
-  }
-  const ref = savedRef(name, files.commit);
-  await updateRefs(tree, { [ref]: files.commit });
-  repo.reached("saved");
-  return ref;
-}
-
-/** A replica whose folder was deleted may still have commits that nothing else points at. */
-async function saveLastCommit(repo: Repository, replica: Replica): Promise<string | undefined> {
-  const tree = { ...workTreeOf(repo, replica), root: repo.here.root };
-  if (!existsSync(tree.gitDir)) return undefined;
-  const commit = await runForLine(tree, [
-    "rev-list",
-    "--max-count=1",
-    "--ignore-missing",
-    "HEAD",
-    `^${replica.base}`,
-    "--",
-  ]);
-  if (!commit) return undefined;
-  await updateRefs(repo.here, { [savedRef(replica.name, commit)]: commit });
-  return savedRef(replica.name, commit);
+  if (force || changes.length === 0) return;
+  const hint = `join it, or save it under a ref with drover replica drop --force ${name}`;
+  throw new Refusal(`${name} has unjoined work`, hint, pathsOf(changes));
 }
 
 function refuseIfInterrupted(repo: Repository, replica: Replica): void {
   const parent = { ...repo.here, gitDir: resolve(repo.commonDir, replica.parent.gitDir) };
   const journal = readJournal(parent);
-  if (journal?.replica.id !== replica.id || journal.state === "prepared" || !existsSync(replica.parent.root)) return;
+  if (!journal || journal.state === "prepared" || !existsSync(replica.parent.root)) return;
+  if (!replicasOf(journal).some((rebased) => rebased.replica.id === replica.id)) return;
   throw new Refusal(
     `the ${journal.purpose.kind} of ${replica.name} was interrupted`,
     "run drover replica recover first",
   );
 }
 
+/** Ends what runs in a replica that is about to go. */
+async function shutDown(repo: Repository, replica: Replica): Promise<void> {
+  await tearDown(repo, replica);
+  const ended = await endStarted(replica);
+  if (ended.length > 0) repo.notify(`ended what drover had started in ${replica.name} (pid ${ended.join(", ")})`);
+}
+
+/** Removes a replica, after saving all that only it holds. Unless forced, it refuses one that is unjoined or in use. */
 export async function drop(repo: Repository, name: string, { force = false } = {}): Promise<{ savedRef?: string }> {
   const seen = readReplica(repo, name);
   if (!seen) throw noSuchReplica(repo, name);
-  return withTreeLock(repo, seen.path, async () => {
-    const replica = readReplica(repo, name);
-    if (replica?.id !== seen.id) return {};
-    let saved: string | undefined;
-    if (replica.phase === "ready") {
+  const attempt = (isShutDown: boolean): Promise<{ savedRef?: string } | "running"> =>
+    withTreeLock(repo, seen.path, async () => {
+      const replica = readReplica(repo, name);
+      if (replica?.id !== seen.id) return {};
+      if (replica.phase !== "ready") return removeReplica(repo, replica).then(() => ({}));
       refuseIfInterrupted(repo, replica);
-      if (!force) refuseIfInUse(repo, replica);
-      saved = await (existsSync(replica.path) ? secureWork(repo, replica, force) : saveLastCommit(repo, replica));
-    }
-    await removeReplica(repo, replica);
-    return { savedRef: saved };
-  });
+      const residents = findResidents()(replica);
+      const isForced = force || isShutDown;
+      if (!isForced) refuseIfInUse(repo, replica, residents);
+      if (!isForced && existsSync(replica.path)) await restingState(repo, replica);
+      const remains = await readRemains(repo, replica);
+      refuseToLose(replica, remains, isForced);
+      if (!isShutDown && (replica.teardown !== undefined || residents.started.length > 0)) return "running";
+      const saved = await salvage(repo, replica, remains);
+      await removeReplica(repo, { ...replica, teardown: undefined });
+      const left = [...residents.started.map(({ pid }) => pid), ...residents.others];
+      if (left.length > 0) repo.notify(`left running in the folder of ${name}: pid ${left.join(", ")}`);
+      return { savedRef: saved };
+    });
+  const first = await attempt(false);
+  if (first !== "running") return first;
+  // The teardown is the user's command, so it runs without the lock. It may write files, so they are read again.
+  await shutDown(repo, seen);
+  return (await attempt(true)) as { savedRef?: string };
 }

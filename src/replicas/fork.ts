@@ -1,5 +1,5 @@
-import { existsSync, readFileSync, realpathSync, symlinkSync, writeFileSync } from "node:fs";
-import { relative, resolve } from "node:path";
+import { existsSync, realpathSync, symlinkSync, writeFileSync } from "node:fs";
+import { relative } from "node:path";
 import { readReplicaRules } from "../config/project.ts";
 import type { ReplicaRules } from "../config/replica-rules.ts";
 import { encodeEnded } from "../os/byte-paths.ts";
@@ -11,9 +11,10 @@ import { ownFilters } from "../workspace/git/filters.ts";
 import { allFinished, resolveCommit, run, type WorkTree, withSettings } from "../workspace/git/git.ts";
 import { lookInside } from "../workspace/git/paths.ts";
 import { REFS, updateRefs } from "../workspace/git/refs.ts";
-import { folderNameOf, type Repository, replicasFolder } from "../workspace/git/repository.ts";
+import { folderNameOf, gitDirNamedAt, type Repository, replicasFolder } from "../workspace/git/repository.ts";
 import { checkOutSubmodules } from "../workspace/git/submodules.ts";
 import { withRegistryLock, withTreeLock } from "../workspace/locks.ts";
+import { lineageAt } from "../workspace/merge/baseline.ts";
 import { checkName, type Replica, readReplica, saveReplica, workTreeOf } from "../workspace/records.ts";
 import { parseListing } from "../workspace/snapshot/scan.ts";
 import { snapshot } from "../workspace/snapshot/snapshot.ts";
@@ -80,8 +81,7 @@ async function register(repo: Repository, { path, base }: Replica): Promise<stri
   // The reflog is how a drop finds the commits that HEAD has left behind.
   const logging = withSettings(repo.here, "core.logAllRefUpdates=true");
   await withRegistryLock(repo, (lock) => run(logging, add, { detached: true, inherit: lock.fd }));
-  const pointer = readFileSync(`${path}/.git`, "utf8").replace(/^gitdir: |\n$/g, "");
-  return relative(repo.commonDir, resolve(path, pointer));
+  return relative(repo.commonDir, gitDirNamedAt(path) as string);
 }
 
 /** The parent may have files on disk that its sparse patterns leave out, and the replica starts with them too. */
@@ -167,6 +167,7 @@ export async function fork(repo: Repository, options: ForkOptions = {}): Promise
       phase: "forking",
       path,
       base,
+      lineage: lineageAt(base),
       joined: false,
       commonDir: repo.commonDir,
       parent: { root: repo.here.root, gitDir: relative(repo.commonDir, repo.here.gitDir) },

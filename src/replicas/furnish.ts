@@ -4,7 +4,7 @@ import { CONFIG_FILE } from "../config/project.ts";
 import type { ReplicaRules } from "../config/replica-rules.ts";
 import { type BytePath, toBytePath, toText } from "../os/byte-paths.ts";
 import { attempt, runForPaths, type WorkTree, withSettings } from "../workspace/git/git.ts";
-import { foldersAbove, isWithin, lookAt, lookInside, under } from "../workspace/git/paths.ts";
+import { foldersAbove, ignoresCaseAt, isWithin, lookAt, lookInside, under } from "../workspace/git/paths.ts";
 import { type Repository, replicasFolder, shortHash } from "../workspace/git/repository.ts";
 import { type Replica, workTreeOf } from "../workspace/records.ts";
 import { Copier, ignoredToCopy, overlap, restoreStamped, type Stamps, stampAll, walk } from "./copy-ignored.ts";
@@ -46,6 +46,8 @@ async function removeUntracked(tree: WorkTree, kept: readonly BytePath[]): Promi
     rmSync(under(tree.root, path), { recursive: true, force: true });
     return false;
   });
+  // Where case is ignored, a tracked folder under another spelling counted as untracked, and has gone too.
+  if (ignoresCaseAt(tree.root)) await attempt(tree, ["checkout-index", "--all", "--index", "--quiet"]);
 }
 
 /** The lock files for which the `copied` files hold no packages, or the wrong ones. */

@@ -1,12 +1,18 @@
 import { existsSync } from "node:fs";
+import { resolve } from "node:path";
 import { errorMessage } from "../os/errors.ts";
 import { limitTo } from "../os/limit.ts";
 import { type Change, changesBetween } from "../workspace/git/changes.ts";
-import { commitTree, run } from "../workspace/git/git.ts";
+import { allFinished, commitTree, resolveCommit, run } from "../workspace/git/git.ts";
 import type { Repository } from "../workspace/git/repository.ts";
+import { readGitState } from "../workspace/git/state.ts";
+import { lineageOf, measure } from "../workspace/merge/baseline.ts";
 import { unresolvedPaths } from "../workspace/merge/unresolved.ts";
 import { allReplicas, type Replica, workTreeOf } from "../workspace/records.ts";
 import { commitFiles, rulesFor } from "../workspace/snapshot/snapshot.ts";
+import { walk } from "./copy-ignored.ts";
+import { findResidents, type Residents } from "./environment.ts";
+import { restingState } from "./pair.ts";
 
 /** A replica's files now, committed there or not, as a commit on its base. No ref points at it. */
 export interface CurrentWork {
@@ -25,18 +31,37 @@ export interface Listed {
   index: number;
   parent: string;
   base: string;
+  port: number | null;
+  /** The pids of those that drover started there, and of the others that work there. */
+  processes: number[];
+  /** On the disk, if that was asked for. A clone counts in full. */
+  sizeBytes?: number;
   /** Why it is unreadable. */
   problem?: string;
 }
 
 const LISTED_AT_ONCE = 4;
 
-export async function currentWork(repo: Repository, replica: Replica): Promise<CurrentWork> {
-  const { base, name } = replica;
+/** The base that a replica's `files` are new against: that of a join, or of a land if one has taken them elsewhere. */
+export async function baseOfWork(repo: Repository, replica: Replica, files: string): Promise<string> {
   const tree = workTreeOf(repo, replica);
-  const files = await commitFiles(repo, tree, rulesFor(replica), (id) =>
-    commitTree(tree, id, [base], `drover: ${name}`),
-  );
+  const parent = { ...tree, gitDir: resolve(repo.commonDir, replica.parent.gitDir) };
+  const [lineage, state, parentHead] = await allFinished([
+    lineageOf(tree, replica),
+    readGitState(tree),
+    existsSync(parent.gitDir) ? resolveCommit(parent, "HEAD") : undefined,
+  ]);
+  const request = { tree, lineage, state, joinBase: replica.base, files, foreign: [parentHead] };
+  return (await measure(repo, request, lineage.landedElsewhere ? "land" : "join")).base;
+}
+
+export async function currentWork(repo: Repository, replica: Replica): Promise<CurrentWork> {
+  const tree = workTreeOf(repo, replica);
+  let base = replica.base;
+  const files = await commitFiles(repo, tree, rulesFor(replica), async (id) => {
+    base = await baseOfWork(repo, replica, id);
+    return commitTree(tree, id, [base], `drover: ${replica.name}`);
+  });
   return { ...files, base, changes: await changesBetween(tree, base, files.tree) };
 }
 
@@ -54,7 +79,21 @@ export function patchBetween(repo: Repository, from: string, to: string, options
   return run(repo.here, ["diff-tree", "-r", ...format, ...plain, from, to, "--"], { onStdout: options.onStdout });
 }
 
-async function describe(repo: Repository, replica: Replica): Promise<Listed> {
+function sizeOf(root: string): number {
+  let bytes = 0;
+  walk(root, ["."], (_, stats) => {
+    bytes += stats.blocks * 512;
+    return true;
+  });
+  return bytes;
+}
+
+async function describe(
+  repo: Repository,
+  replica: Replica,
+  { started, others }: Residents,
+  withSize: boolean,
+): Promise<Listed> {
   const { name, path, index, base, phase } = replica;
   const listed = (state: Listed["state"], changedFiles: number | null = null): Listed => ({
     name,
@@ -64,10 +103,14 @@ async function describe(repo: Repository, replica: Replica): Promise<Listed> {
     index,
     parent: replica.parent.root,
     base,
+    port: replica.port ?? null,
+    processes: [...started.map(({ pid }) => pid), ...others],
+    sizeBytes: withSize ? sizeOf(path) : undefined,
   });
   if (phase !== "ready") return listed(phase);
   if (!existsSync(path)) return listed("missing");
   try {
+    await restingState(repo, replica);
     const { changes, tree } = await currentWork(repo, replica);
     if ((await unresolvedPaths(repo, replica, tree)).length > 0) return listed("conflicted", changes.length);
     return listed(changes.length > 0 ? "changed" : replica.joined ? "joined" : "unchanged", changes.length);
@@ -76,8 +119,9 @@ async function describe(repo: Repository, replica: Replica): Promise<Listed> {
   }
 }
 
-export async function listReplicas(repo: Repository): Promise<Listed[]> {
+export async function listReplicas(repo: Repository, withSize = false): Promise<Listed[]> {
   const replicas = allReplicas(repo).filter((replica) => !replica.temporary);
   const inTurn = limitTo(LISTED_AT_ONCE);
-  return Promise.all(replicas.map((replica) => inTurn(() => describe(repo, replica))));
+  const residentsOf = findResidents();
+  return Promise.all(replicas.map((replica) => inTurn(() => describe(repo, replica, residentsOf(replica), withSize))));
 }

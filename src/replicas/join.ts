@@ -1,19 +1,23 @@
 import { type BytePath, toText } from "../os/byte-paths.ts";
-import { failure } from "../os/errors.ts";
-import { changesBetween, touchesSubmodule } from "../workspace/git/changes.ts";
-import { allFinished, commitTree, runForLine } from "../workspace/git/git.ts";
-import { showPaths } from "../workspace/git/paths.ts";
-import { REFS, updateRefs } from "../workspace/git/refs.ts";
+import { failure, usageError } from "../os/errors.ts";
+import { type Change, changesBetween, pathsOf, touchesSubmodule } from "../workspace/git/changes.ts";
+import { allFinished, commitTree, resolveCommit } from "../workspace/git/git.ts";
+import { isWithin, showPaths } from "../workspace/git/paths.ts";
+import { REFS, savedRef, updateRefs } from "../workspace/git/refs.ts";
 import type { Repository } from "../workspace/git/repository.ts";
+import { buildsOn, distancesBetween, takePaths, treeOf } from "../workspace/git/trees.ts";
 import { transfer } from "../workspace/journal/apply.ts";
 import { inLineOfJoins } from "../workspace/locks.ts";
+import { commitsOf } from "../workspace/merge/baseline.ts";
 import { mergeCommits, withoutLabel } from "../workspace/merge/merge.ts";
-import { filesOf, type Obstacle, obstaclesTo, type Side } from "../workspace/merge/sides.ts";
+import { describeObstacle, filesOf, type Obstacle, obstaclesTo, type Side } from "../workspace/merge/sides.ts";
 import { unresolvedPaths } from "../workspace/merge/unresolved.ts";
 import { findReplica, type Replica, saveReplica } from "../workspace/records.ts";
+import { Refusal } from "../workspace/refusal.ts";
 import { confirmSteady } from "../workspace/snapshot/snapshot.ts";
 import { withCheckTree } from "./check-trees.ts";
 import { UnfitTree } from "./environment.ts";
+import { noteLockChanges } from "./packages.ts";
 import { type Pair, withPair } from "./pair.ts";
 
 type Checker = (trial: Replica) => Promise<boolean>;
@@ -26,6 +30,8 @@ export interface JoinOptions {
   check?: Checker;
   /** A tree that has passed the check already. */
   checkedTree?: string;
+  /** Joins only the changes at or below these paths. The rest stays unjoined. */
+  only?: readonly BytePath[];
 }
 
 export interface JoinResult {
@@ -35,14 +41,16 @@ export interface JoinResult {
   conflicts: string[];
   /** One sentence for each kind of conflict. */
   reasons: string[];
+  /** The paths in which the join took away work that the parent had not committed, and the ref that has it. */
+  replaced?: string[];
+  savedRef?: string;
 }
 
 /** A merge that has to pass the check before it may be applied. */
 interface Unchecked {
   status: "unchecked";
   pair: Pair;
-  /** Commits of the replica's files and of the merged result, and the latter's tree. */
-  offered: string;
+  /** A commit of the merged result, and its tree. */
   result: string;
   treeId: string;
   paths: string[];
@@ -56,18 +64,61 @@ export const SYNC_UNRESOLVED = "conflicts from the last sync remain";
 
 function conflictOf(obstacles: readonly Obstacle[]): JoinResult {
   const conflicts = [...new Set(obstacles.flatMap(({ paths }) => paths))].sort().map(toText);
-  const reasons = obstacles.map(({ reason, paths }) => `${reason}: ${showPaths(paths)}`);
-  return { status: "conflict", paths: [], conflicts, reasons };
+  return { status: "conflict", paths: [], conflicts, reasons: obstacles.map(describeObstacle) };
 }
 
+/** The replica's work, or the part of it at or below `only`, as a commit on the base. */
 async function offeredBy(
-  { replica, replicaSide }: Pair,
-  pinned: string | undefined,
-): Promise<{ commit: string; treeId: string }> {
-  const { tree, commit, capture } = replicaSide;
-  if (pinned === undefined) return { commit, treeId: capture.treeId };
-  const treeId = await runForLine(tree, ["rev-parse", "--verify", `${pinned}^{tree}`]);
-  return { treeId, commit: await commitTree(tree, treeId, [replica.base], "drover: the replica's files") };
+  repo: Repository,
+  { replica, replicaSide, measured }: Pair,
+  only: JoinOptions["only"],
+): Promise<string> {
+  const { tree, commit } = replicaSide;
+  if (!only || only.includes("")) return commit;
+  const changes = await changesBetween(tree, measured.base, commit);
+  const idle = only.filter((top) => !changes.some(({ path }) => isWithin(path, new Set([top]))));
+  if (idle.length > 0) {
+    throw usageError(
+      `${replica.name} has no unjoined work at ${showPaths(idle)}`,
+      `drover replica diff ${replica.name} --stat lists its work`,
+    );
+  }
+  return commitTree(
+    tree,
+    await takePaths(repo, measured.base, commit, only),
+    [measured.base],
+    "drover: the replica's files",
+  );
+}
+
+/** The changes that undo or rewrite something which the parent has not committed. */
+async function takenAway(
+  { parentSide: { tree, capture }, parentHead }: Pair,
+  changes: readonly Change[],
+  merged: string,
+): Promise<BytePath[]> {
+  const head = parentHead ?? (await treeOf(tree, undefined));
+  const uncommitted = new Set(pathsOf(await changesBetween(tree, head, capture.treeId)));
+  const touched = pathsOf(changes).filter((path) => uncommitted.has(path));
+  if (touched.length === 0) return [];
+  const [work, joined, both] = await allFinished([
+    distancesBetween(tree, head, capture.treeId),
+    distancesBetween(tree, capture.treeId, merged),
+    distancesBetween(tree, head, merged),
+  ]);
+  return touched.filter((path) => !buildsOn(work(path), joined(path), both(path)));
+}
+
+function tellChanges({ notify }: Repository, { replica, measured }: Pair, changes: readonly Change[]): void {
+  const kinds = Map.groupBy(changes, ({ before, after }) => (!before ? "added" : after ? "changed" : "deleted"));
+  for (const kind of ["added", "changed", "deleted"] as const) {
+    if (kinds.has(kind)) notify(`${kind}: ${showPaths(pathsOf(kinds.get(kind) ?? []))}`);
+  }
+  if (!measured.hasLeft || measured.passedOver.length === 0) return;
+  const paths = showPaths(measured.passedOver);
+  notify(
+    `left as the parent has them, because git only put them at another commit's state in ${replica.name}: ${paths}`,
+  );
 }
 
 function confirm({ capture, tree }: Side): Promise<void> {
@@ -95,50 +146,74 @@ async function joinOnce(
     await allFinished([confirm(parentSide), confirm(replicaSide)]);
     return conflictOf(obstacles);
   };
-  const offered = await offeredBy(pair, options.commit);
-  const unresolved = await unresolvedPaths(repo, replica, offered.treeId);
+  const { lineage, measured } = pair;
+  if (measured.footing.length === 0 && (await resolveCommit(parent, `${lineage.start}^`))) {
+    throw new Refusal(
+      `${replica.name} is on a history of its own, so drover cannot tell its work from what is merely missing`,
+      `run drover replica sync ${replica.name}, look at the result, and join again`,
+    );
+  }
+  const unresolved = await unresolvedPaths(repo, replica, replicaSide.commit);
   if (unresolved.length > 0) return refuse({ reason: SYNC_UNRESOLVED, paths: unresolved });
-  const { treeId, conflicts } = await mergeCommits(parent, parentSide.commit, offered.commit);
+  const offered = await offeredBy(repo, pair, options.only);
+  const { treeId, conflicts } = await mergeCommits(parent, parentSide.commit, offered);
   if (conflicts.length > 0) return refuse({ reason: BOTH_CHANGED, paths: conflicts.map(withoutLabel) });
 
+  const rebased = { base: offered, lineage: { ...lineage, footing: measured.footing, landedElsewhere: undefined } };
+  const kept = [parentSide.commit, offered, ...commitsOf(rebased.lineage)];
   const [changes, exact, result] = await allFinished([
     changesBetween(parent, parentSide.capture.treeId, treeId),
     filesOf(replicaSide, treeId),
-    commitTree(parent, treeId, [parentSide.commit, offered.commit], `drover: join ${replica.name}`),
+    commitTree(parent, treeId, kept, `drover: join ${replica.name}`),
   ]);
   const submodules: BytePath[] = changes.filter(touchesSubmodule).map(({ path }) => path);
   if (submodules.length > 0) return refuse({ reason: "a join cannot carry changes to submodules", paths: submodules });
-  const obstacles = obstaclesTo(parentSide, changes);
+  const obstacles = await obstaclesTo(repo, parentSide, changes, treeId);
   if (obstacles.length > 0) return refuse(...obstacles);
 
   const paths = changes.map(({ path }) => toText(path));
   if (options.check && !passed.has(treeId)) {
     await allFinished([confirm(parentSide), confirm(replicaSide)]);
-    return { status: "unchecked", pair, offered: offered.commit, result, treeId, paths };
+    return { status: "unchecked", pair, result, treeId, paths };
   }
-  const approve = async (): Promise<boolean> => {
-    const keepAlive = options.dryRun ? {} : { [REFS.replicas + replica.name]: result };
-    await allFinished([confirm(replicaSide), updateRefs(parent, keepAlive)]);
-    return true;
-  };
-  const answer = (status: JoinResult["status"]): JoinResult => ({ status, paths, conflicts: [], reasons: [] });
-  if (options.dryRun || changes.length === 0) {
-    await approve();
-    if (options.dryRun) return answer("ready");
+  const answer = { paths, conflicts: [], reasons: [] };
+  if (options.dryRun) {
+    await confirm(replicaSide);
+    return { status: "ready", ...answer };
+  }
+  const { name, id, joined } = replica;
+  const keepAlive = { [REFS.replicas + name]: result };
+  if (changes.length === 0) {
     // No file changes, so the join before this one stays the one to undo.
-    await confirm(parentSide);
-    saveReplica(repo, { ...replica, base: offered.commit, joined: true, unresolved: undefined });
-    return answer("joined");
+    await allFinished([confirm(parentSide), confirm(replicaSide), updateRefs(parent, keepAlive)]);
+    saveReplica(repo, { ...replica, ...rebased, joined: true, unresolved: undefined });
+    tellChanges(repo, pair, changes);
+    return { status: "joined", ...answer };
   }
-  const { name, id, base, joined } = replica;
-  const journal = {
-    purpose: { kind: "join", earlier: { base, joined } },
-    replica: { name, id },
-    base: offered.commit,
-    result,
-  } as const;
-  await transfer(repo, { target: parentSide, changes, exact, journal, approve });
-  return answer("joined");
+  const lockNotice = noteLockChanges(repo, parent.root, pathsOf(changes));
+  const saved = savedRef(`before-${name}`, parentSide.commit);
+  let replaced: BytePath[] = [];
+  const keep = async (): Promise<void> => {
+    replaced = await takenAway(pair, changes, treeId);
+    await updateRefs(parent, replaced.length > 0 ? { ...keepAlive, [saved]: parentSide.commit } : keepAlive);
+  };
+  await transfer(repo, {
+    target: parentSide,
+    changes,
+    exact,
+    journal: {
+      purpose: { kind: "join", earlier: { base: measured.base, joined } },
+      replica: { name, id },
+      ...rebased,
+      result,
+    },
+    confirm: () => allFinished([confirm(replicaSide), keep()]),
+  });
+  tellChanges(repo, pair, changes);
+  if (lockNotice) repo.notify(lockNotice);
+  if (replaced.length === 0) return { status: "joined", ...answer };
+  repo.notify(`this took away uncommitted work of the parent, which is saved as ${saved}: ${showPaths(replaced)}`);
+  return { status: "joined", ...answer, replaced: replaced.map(toText), savedRef: saved };
 }
 
 /**
@@ -153,12 +228,14 @@ export function join(repo: Repository, name: string, options: JoinOptions = {}):
   return inLineOfJoins(repo, root, async () => {
     let checked: Unchecked | undefined;
     // What was checked is what is joined, even if the replica has moved on, unless it has been synced or joined since.
-    const commitFor = ({ replica: { id, base } }: Pair): string | undefined =>
+    const pinned = ({ id, base }: Replica): string | undefined =>
       options.commit ??
-      (checked?.pair.replica.id === id && checked.pair.replica.base === base ? checked.offered : undefined);
+      (checked?.pair.replica.id === id && checked.pair.replica.base === base
+        ? checked.pair.replicaSide.commit
+        : undefined);
     for (let checks = 0; ; checks++) {
-      const merged = await withPair(repo, name, options.dryRun ?? false, (pair) =>
-        joinOnce(repo, pair, { ...options, commit: commitFor(pair) }, passed),
+      const merged = await withPair(repo, name, { readOnly: options.dryRun, pinned }, (pair) =>
+        joinOnce(repo, pair, options, passed),
       );
       if (merged.status !== "unchecked") return merged;
       if (checks === MOST_CHECKS) {

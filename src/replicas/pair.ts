@@ -1,35 +1,91 @@
-import { allFinished } from "../workspace/git/git.ts";
-import { type Repository, withScratch } from "../workspace/git/repository.ts";
+import { existsSync } from "node:fs";
+import { basename } from "node:path";
+import { shellQuote } from "../os/shell/quote.ts";
+import { allFinished, resolveCommit } from "../workspace/git/git.ts";
+import { gitDirNamedAt, type Repository, withScratch } from "../workspace/git/repository.ts";
+import { type GitState, readGitState } from "../workspace/git/state.ts";
+import { treeOf } from "../workspace/git/trees.ts";
 import { withSettledTree } from "../workspace/journal/recover.ts";
-import { readSide, type Side } from "../workspace/merge/sides.ts";
-import { findReplica, parentOf, type Replica, workTreeOf } from "../workspace/records.ts";
+import { lineageOf, type Measured, measure } from "../workspace/merge/baseline.ts";
+import { readFiles, type Side, sideOf } from "../workspace/merge/sides.ts";
+import { findReplica, type Lineage, parentOf, type Replica, workTreeOf } from "../workspace/records.ts";
+import { Refusal } from "../workspace/refusal.ts";
 import { untilSteady } from "../workspace/snapshot/snapshot.ts";
 
+/** A replica and its parent, read at one moment. */
 export interface Pair {
   replica: Replica;
+  lineage: Lineage;
+  state: GitState;
+  parentHead: string | undefined;
+  /** The base of both sides. */
+  measured: Measured;
   parentSide: Side;
   replicaSide: Side;
+}
+
+export function hasGitLink(repo: Repository, replica: Replica): boolean {
+  const { gitDir } = workTreeOf(repo, replica);
+  // Only the names are compared: the link of a repository that has moved is out of date, and harmless.
+  return existsSync(gitDir) && basename(gitDirNamedAt(replica.path) ?? "") === basename(gitDir);
+}
+
+/** Where git stands in a replica. Refuses one whose files are not somebody's finished work. */
+export async function restingState(repo: Repository, replica: Replica): Promise<GitState> {
+  const { name, path, lineage } = replica;
+  if (!hasGitLink(repo, replica)) {
+    throw new Refusal(
+      `${name} has lost its link to git, so files may be missing from it too`,
+      `mend the link with git worktree repair ${shellQuote(path)}, or save what is left with drover replica drop --force ${name}`,
+    );
+  }
+  const state = await readGitState(workTreeOf(repo, replica));
+  if (!state.underWay || (state.underWay === "merge" && state.mergeHead === lineage?.given)) return state;
+  const end = state.underWay === "bisect" ? "git bisect reset" : `git ${state.underWay} --continue or --abort`;
+  throw new Refusal(`${name} is in the middle of a ${state.underWay}`, `end it there with ${end}`);
+}
+
+export interface PairOptions {
+  readOnly?: boolean;
+  /** Picks an earlier reading of the replica's files, as a commit, to stand for its side. */
+  pinned?(replica: Replica): string | undefined;
 }
 
 /** Locks a replica and its parent and reads both. `body` starts over, on a new reading, if it finds that they moved. */
 export function withPair<T>(
   repo: Repository,
   name: string,
-  readOnly: boolean,
+  { readOnly = false, pinned }: PairOptions,
   body: (pair: Pair) => Promise<T>,
 ): Promise<T> {
   const seen = findReplica(repo, name);
-  const [parent, own] = [parentOf(repo, seen), workTreeOf(repo, seen)];
+  const [parent, tree] = [parentOf(repo, seen), workTreeOf(repo, seen)];
   const once = (): Promise<T> =>
     withScratch(repo, async (scratch) => {
       // Read again under the locks: a join or a recovery may have moved the base.
       const replica = findReplica(repo, name);
+      const [resting, earlier] = [restingState(repo, replica), pinned?.(replica)];
+      const reading = allFinished([
+        readFiles(repo, parent, replica.base, `${scratch}/parent`),
+        readFiles(repo, tree, replica.base, `${scratch}/replica`),
+        lineageOf(parent, replica),
+        resolveCommit(parent, "HEAD"),
+      ]);
+      // A rebase that is under way explains more than the conflicts that it has made, so its refusal comes first.
+      await Promise.allSettled([resting, reading]);
+      const [state, [parentFiles, ownFiles, lineage, parentHead]] = [await resting, await reading];
+      const files = earlier ? await treeOf(tree, earlier) : ownFiles.treeId;
+      const measured = await measure(
+        repo,
+        { tree, lineage, state, joinBase: replica.base, files, foreign: [parentHead] },
+        "join",
+      );
       const [parentSide, replicaSide] = await allFinished([
-        readSide(repo, parent, "parent", replica.base, scratch),
-        readSide(repo, own, "replica", replica.base, scratch),
+        sideOf(parent, parentFiles, "parent", measured.base),
+        sideOf(tree, ownFiles, "replica", measured.base, files),
       ]);
       repo.reached("read");
-      return body({ replica, parentSide, replicaSide });
+      return body({ replica, lineage, state, parentHead, measured, parentSide, replicaSide });
     });
-  return withSettledTree(repo, parent, readOnly, () => withSettledTree(repo, own, readOnly, () => untilSteady(once)));
+  return withSettledTree(repo, parent, readOnly, () => withSettledTree(repo, tree, readOnly, () => untilSteady(once)));
 }

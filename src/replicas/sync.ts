@@ -1,16 +1,22 @@
 import { type BytePath, toText } from "../os/byte-paths.ts";
-import { type Change, changesBetween, touchesSubmodule } from "../workspace/git/changes.ts";
+import { type Change, changesBetween, pathsOf, touchesSubmodule } from "../workspace/git/changes.ts";
+import { filteredAmong } from "../workspace/git/filters.ts";
 import { allFinished, commitTree, type WorkTree } from "../workspace/git/git.ts";
-import { REFS, updateRefs } from "../workspace/git/refs.ts";
+import { showPaths } from "../workspace/git/paths.ts";
+import { REFS, savedRef, updateRefs } from "../workspace/git/refs.ts";
 import type { Repository } from "../workspace/git/repository.ts";
 import { isCheckedOut } from "../workspace/git/submodules.ts";
+import { takePaths, treeWith } from "../workspace/git/trees.ts";
 import { transfer } from "../workspace/journal/apply.ts";
-import { labelled, mergeCommits } from "../workspace/merge/merge.ts";
+import { commitsOf, measure } from "../workspace/merge/baseline.ts";
+import { labelled, type Merged, mergeCommits, mergeTrees, settledBy } from "../workspace/merge/merge.ts";
 import { filesOf, obstaclesTo } from "../workspace/merge/sides.ts";
 import { markedPaths, unresolvedPaths } from "../workspace/merge/unresolved.ts";
 import { Refusal } from "../workspace/refusal.ts";
 import { confirmSteady } from "../workspace/snapshot/snapshot.ts";
+import { noteLockChanges } from "./packages.ts";
 import { type Pair, withPair } from "./pair.ts";
+import { syncedHistory } from "./sync-history.ts";
 
 export interface SyncResult {
   status: "synced" | "conflict";
@@ -36,44 +42,99 @@ function submoduleMoves(replica: WorkTree, changes: readonly Change[]): [BytePat
   return affected.map(({ path, after }) => [path, after?.id as string]);
 }
 
-async function syncOnce(repo: Repository, { replica, parentSide, replicaSide }: Pair): Promise<SyncResult> {
+/** Markers would go through a filter, which takes them for content, so a filtered file conflicts as a binary one does. */
+async function mergeIntoReplica(
+  repo: Repository,
+  { parentSide, replicaSide: { tree, commit } }: Pair,
+): Promise<Merged> {
+  const merged = await mergeCommits(tree, labelled(commit, "replica"), labelled(parentSide.commit, "parent"));
+  const ours = merged.stages.flatMap((line) => /^\S+ \S+ 2\t(.*)$/s.exec(line)?.[1] ?? []);
+  const filtered = await filteredAmong(tree, ours, tree.user.filters);
+  return filtered.length === 0 ? merged : { ...merged, treeId: await takePaths(repo, merged.treeId, commit, filtered) };
+}
+
+/** The parent's files, as they would be had the replica's work been landed instead of joined. */
+async function landingBase(repo: Repository, pair: Pair): Promise<string> {
+  const { replica, lineage, state, measured, parentSide, parentHead } = pair;
+  const { tree, capture } = pair.replicaSide;
+  if (lineage.landing.base === replica.base) return parentSide.commit;
+  const request = { tree, lineage, state, joinBase: replica.base, files: capture.treeId, foreign: [parentHead] };
+  const { base } = await measure(repo, request, "land");
+  const merged = await mergeTrees(tree, measured.base, parentSide.commit, base);
+  const uncommitted = new Set(parentHead && pathsOf(await changesBetween(tree, parentHead, parentSide.commit)));
+  const mixed = merged.conflicts.filter((path) => uncommitted.has(path));
+  if (mixed.length > 0) {
+    repo.notify(
+      `the parent has edited joined work of ${replica.name}, so commit these there, not by a land: ${showPaths(mixed)}`,
+    );
+  }
+  return commitTree(
+    tree,
+    await settledBy(repo, merged, parentSide.commit),
+    [parentSide.commit],
+    "drover: the base of a land",
+  );
+}
+
+async function syncOnce(repo: Repository, pair: Pair): Promise<SyncResult> {
+  const { replica, parentSide, replicaSide } = pair;
   const { tree, capture } = replicaSide;
   const { name, id } = replica;
   const unresolved = await unresolvedPaths(repo, replica, capture.treeId);
   if (unresolved.length > 0) throw new Refusal("conflicts from the last sync remain", "resolve them first", unresolved);
   const base = parentSide.commit;
-  const { treeId, conflicts } = await mergeCommits(
-    tree,
-    labelled(replicaSide.commit, "replica"),
-    labelled(base, "parent"),
-  );
-  const [all, exact, result, marked] = await allFinished([
+  const merged = await mergeIntoReplica(repo, pair);
+  const { treeId, conflicts } = merged;
+  const [all, exact, marked, { given, move, displaced }] = await allFinished([
     changesBetween(tree, capture.treeId, treeId),
     filesOf(parentSide, treeId),
-    commitTree(tree, treeId, [replicaSide.commit, base], `drover: sync ${name}`),
     conflicts.length > 0 ? markedPaths(tree, treeId) : ([] as BytePath[]),
+    syncedHistory(repo, pair, merged),
   ]);
   const submodules = submoduleMoves(tree, all);
   const changes = all.filter((change) => !touchesSubmodule(change));
-  const [obstacle] = obstaclesTo(replicaSide, changes);
+  const [obstacle] = await obstaclesTo(repo, replicaSide, changes, treeId);
   if (obstacle) {
     await confirmSteady(capture, tree);
     throw new Refusal(`cannot sync ${name}: ${obstacle.reason}`, "nothing was changed", obstacle.paths);
   }
+  const footing = move ? [given] : pair.measured.footing;
+  const landing = { ...pair.lineage.landing, base: await landingBase(repo, pair), footing };
+  const lineage = { ...pair.lineage, given, footing, landing };
+  const result = await commitTree(
+    tree,
+    treeId,
+    [replicaSide.commit, base, move?.to, ...commitsOf(lineage)],
+    `drover: sync ${name}`,
+  );
+  const refs = { [REFS.replicas + name]: result };
+  if (displaced.length > 0) {
+    const staged = await commitTree(
+      tree,
+      await treeWith(repo, capture.treeId, displaced),
+      [replicaSide.commit],
+      `drover: staged in ${name}`,
+    );
+    refs[savedRef(name, staged)] = staged;
+    repo.notify(`content that was only staged is saved as ${savedRef(name, staged)}: ${showPaths(pathsOf(displaced))}`);
+  }
   const unmarked = conflicts.filter((path) => !marked.includes(path));
+  const lockNotice = noteLockChanges(repo, tree.root, pathsOf(changes));
   await transfer(repo, {
     target: replicaSide,
     changes,
     exact,
-    journal: { purpose: { kind: "sync", conflicts, unmarked, submodules }, replica: { name, id }, base, result },
-    async approve() {
-      await allFinished([
-        confirmSteady(parentSide.capture, parentSide.tree),
-        updateRefs(tree, { [REFS.replicas + name]: result }),
-      ]);
-      return true;
+    journal: {
+      purpose: { kind: "sync", conflicts, unmarked, submodules },
+      replica: { name, id },
+      base,
+      lineage,
+      result,
+      move,
     },
+    confirm: () => allFinished([confirmSteady(parentSide.capture, parentSide.tree), updateRefs(tree, refs)]),
   });
+  if (lockNotice) repo.notify(lockNotice);
   return {
     status: conflicts.length > 0 ? "conflict" : "synced",
     paths: all.map(({ path }) => toText(path)),
@@ -83,7 +144,7 @@ async function syncOnce(repo: Repository, { replica, parentSide, replicaSide }: 
   };
 }
 
-/** Merges the parent's newer work into a replica's files, conflicts and all. */
+/** Merges the parent's newer work into a replica's files and history, conflicts and all. */
 export function sync(repo: Repository, name: string): Promise<SyncResult> {
-  return withPair(repo, name, false, (pair) => syncOnce(repo, pair));
+  return withPair(repo, name, {}, (pair) => syncOnce(repo, pair));
 }

@@ -69,8 +69,14 @@ export async function withTreeLock<T>(
   return holding(path, lock, body);
 }
 
+/** Takes them in one order, so that two callers do not wait for each other. */
+export function withTreeLocks<T>(repo: Repository, roots: readonly string[], body: () => Promise<T>): Promise<T> {
+  const [first, ...rest] = roots.toSorted();
+  return first === undefined ? body() : withTreeLock(repo, first, () => withTreeLocks(repo, rest, body));
+}
+
 /**
- * Joins into one parent go one at a time, so that none makes another's checks out of date. That only saves work, so a
+ * Joins and lands into one parent go one at a time, so that none makes another's checks out of date. That only saves work, so a
  * join goes ahead out of line when the one before it is waiting for it.
  */
 export async function inLineOfJoins<T>(repo: Repository, root: string, body: () => Promise<T>): Promise<T> {

@@ -13,6 +13,30 @@ export interface Unresolved {
   parentCommit: string;
   /** Conflicts that can hold no markers, each with its file's change time when the sync ended. */
   unmarked: [BytePath, string][];
+  /** All its conflicts, which git's index lists too. Absent after a sync by drover 0.1, which left the index alone. */
+  conflicts?: BytePath[];
+}
+
+/** What a replica's work is measured from. */
+export interface Baseline {
+  /** A commit of the files. */
+  base: string;
+  /** The newest commits in HEAD's history that were not the replica's own, when the base was set. */
+  footing: string[];
+}
+
+/** How a replica's git history relates to its parent's. */
+export interface Lineage {
+  /** The commit that it was forked at. */
+  start: string;
+  /** The commit that the fork or the last sync put in its history. */
+  given: string;
+  /** That of the replica's `base`. */
+  footing: string[];
+  /** What the next land brings work from. A join does not move it. `head` and its ancestors have been landed. */
+  landing: Baseline & { head?: string };
+  /** The last land went to a branch that is not the parent's, so the parent's files lack that work. */
+  landedElsewhere?: boolean;
 }
 
 export interface Replica {
@@ -29,6 +53,9 @@ export interface Replica {
   index: number;
   /** The commit that the next join merges against. */
   base: string;
+  /** Absent in a record of drover 0.1. `lineageOf` works it out. */
+  lineage?: Lineage;
+  /** It has been joined or landed. */
   joined: boolean;
   /** It lives only as long as its maker. */
   temporary: boolean;

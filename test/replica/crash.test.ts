@@ -9,7 +9,7 @@ test.concurrent.each(Object.keys(SCENES))("%s: a KILL at each step leaves it who
   expect((await crashAtEachStep(scene)).length).toBeGreaterThanOrEqual(5);
 });
 
-test.concurrent.each(["join", "fork", "drop"])("%s: so does a KILL at random moments", async (scene) => {
+test.concurrent.each(["join", "fork", "drop", "land"])("%s: so does a KILL at random moments", async (scene) => {
   expect(await crashAtRandom(scene, 4, 1)).toHaveLength(4);
 });
 

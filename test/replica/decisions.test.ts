@@ -75,7 +75,7 @@ test("a conflict that only a message names still has a path", () => {
     "text",
     "",
   ];
-  expect(parseMerge(Buffer.from(fields.join("\0")))).toEqual({ treeId: "tree", conflicts: ["dir"] });
+  expect(parseMerge(Buffer.from(fields.join("\0")))).toEqual({ treeId: "tree", conflicts: ["dir"], stages: [] });
 });
 
 test("macOS: the working folder is the first path of proc_vnodepathinfo", () => {

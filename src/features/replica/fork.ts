@@ -17,13 +17,17 @@ export default defineCommand({
       repeats: true,
       description: "Also copy these ignored files (gitignore syntax)",
     },
-    setup: { kind: "text", hint: "CMD", description: "A shell command to run in the new replica" },
+    setup: {
+      kind: "text",
+      hint: "CMD",
+      description: "A shell command to run in the new replica, in place of the setup of [replica]",
+    },
     json: JSON_FLAG,
   },
   run: ({ flags: { from, copy, setup, json }, positionals }) =>
     inRepository(async (repo) => {
-      const { name, path, index, base } = await fork(repo, { name: positionals.name, from, copy, setup });
-      if (json) printJson({ name, path, index, base });
+      const { name, path, index, port, base } = await fork(repo, { name: positionals.name, from, copy, setup });
+      if (json) printJson({ name, path, index, port, base });
       else print(path);
       return EXIT.yes;
     }, watchInterrupts()),

@@ -1,33 +1,25 @@
-import { runChecks, typedChecks } from "../../checks/run-checks.ts";
+import { relative, resolve } from "node:path";
+import { typedChecks } from "../../checks/run-checks.ts";
 import { defineCommand, JSON_FLAG } from "../../cli/command.ts";
 import { EXIT } from "../../cli/exit-codes.ts";
-import { plain, printJson, printLines, say, writeError } from "../../cli/output.ts";
-import { sayEvent } from "../../cli/wrapper.ts";
-import type { Check } from "../../config/project.ts";
+import { plain, printJson, printLines, say } from "../../cli/output.ts";
+import { type BytePath, toBytePath } from "../../os/byte-paths.ts";
+import { usageError } from "../../os/errors.ts";
 import { plural } from "../../os/units.ts";
 import { watchInterrupts } from "../../process/interrupt.ts";
-import { replicaEnvironment } from "../../replicas/fork.ts";
 import { BOTH_CHANGED, type JoinResult, join, SYNC_UNRESOLVED } from "../../replicas/join.ts";
 import type { Repository } from "../../workspace/git/repository.ts";
-import type { Replica } from "../../workspace/records.ts";
+import { findReplica, parentOf, type Replica } from "../../workspace/records.ts";
+import { CHECK_FLAG, checkMerged, configuredChecks } from "./checks.ts";
 import { inRepository, REPLICA_NAME } from "./repository.ts";
 
-/** Typed checks run one after another, since a later one may use what an earlier one built. */
-async function passesAll({ signal }: Repository, trial: Replica, checks: readonly Check[]): Promise<boolean> {
-  for (const check of checks) {
-    say(`checking the merged result: ${check.name}`);
-    const [result] = await runChecks(trial.path, [check], {
-      signal,
-      unkeyedEnv: replicaEnvironment(trial),
-      onEvent: (_, event) => (event.kind === "output" ? writeError(event.bytes) : sayEvent(event)),
-    });
-    if (result?.state === "pass") continue;
-    say(
-      `the check ${result?.why ? `did not run to its end, as ${result.why}` : `exited with ${result?.exitCode}`}: ${check.name}`,
-    );
-    return false;
-  }
-  return true;
+/** The paths of --only, as typed in the current folder, from the top of the caller's work tree. */
+function pathsInTree({ here }: Repository, typed: readonly string[]): BytePath[] {
+  return typed.map((path) => {
+    const inside = relative(here.root, resolve(path));
+    if (path === "" || /^\.\.(\/|$)/.test(inside)) throw usageError(`--only: "${path}" is not a path in ${here.root}`);
+    return toBytePath(inside);
+  });
 }
 
 function explain(name: string, { status, paths, reasons }: JoinResult): void {
@@ -39,28 +31,38 @@ function explain(name: string, { status, paths, reasons }: JoinResult): void {
   if (reasons[0]?.startsWith(BOTH_CHANGED))
     say(`run drover replica sync ${name}, resolve the conflicts there, and join again`);
   if (reasons[0]?.startsWith(SYNC_UNRESOLVED))
-    say("remove the markers; a file without any must be edited, deleted or touched");
+    say("remove the markers; a file without any must be edited, deleted or added with git add");
 }
 
 export default defineCommand({
   summary: "Merge a replica's work into its parent's files, leaving HEAD and the index alone",
-  example: "drover replica join fix-login --check 'bun test'",
-  positionals: REPLICA_NAME,
+  example: "drover replica join fix-login --check 'bun test'\ndrover replica join fix-login --only src/login docs",
+  positionals: {
+    ...REPLICA_NAME,
+    paths: { kind: "text", hint: "PATH", repeats: true, description: "More paths for --only" },
+  },
   flags: {
     "dry-run": { kind: "switch", description: "Merge and check, but change nothing" },
-    check: {
-      kind: "text",
-      hint: "CMD",
-      repeats: true,
-      description: "A shell command that must pass on the merged result",
-    },
+    check: CHECK_FLAG,
+    checks: { kind: "switch", description: "The checks of the parent's drover.toml must pass on the merged result" },
+    only: { kind: "text", hint: "PATH", repeats: true, description: "Join only the changes at or below these paths" },
     json: JSON_FLAG,
   },
-  run: ({ flags, positionals: { name } }) =>
+  run: ({ flags, positionals: { name, paths } }) =>
     inRepository(async (repo) => {
-      const checks = typedChecks(flags.check);
-      const check = checks.length > 0 ? (trial: Replica) => passesAll(repo, trial, checks) : undefined;
-      const result = await join(repo, name, { dryRun: flags["dry-run"], check });
+      if (paths.length > 0 && flags.only.length === 0)
+        throw usageError(`unexpected argument "${paths[0]}"`, "to join a part, use --only");
+      const only = flags.only.length > 0 ? pathsInTree(repo, [...flags.only, ...paths]) : undefined;
+      const { root } = parentOf(repo, findReplica(repo, name));
+      const configured = flags.checks ? configuredChecks(root, "add one, or use --check CMD") : [];
+      const checks = { configured, typed: typedChecks(flags.check) };
+      const passes = async (tree: Replica): Promise<boolean> => {
+        const fault = await checkMerged(repo, tree, checks, `${tree.base}^`);
+        if (fault) say(fault);
+        return !fault;
+      };
+      const check = flags.checks || flags.check.length > 0 ? passes : undefined;
+      const result = await join(repo, name, { dryRun: flags["dry-run"], check, only });
       const passed = result.status === "joined" || result.status === "ready";
       if (flags.json) printJson(result);
       else {

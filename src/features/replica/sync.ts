@@ -11,8 +11,8 @@ function render(name: string, { paths, conflicts, unmarked, base }: SyncResult):
   say(`synced ${name}: ${plural(paths.length, "file")}`);
   if (conflicts.length > 0) say(`resolve ${plural(conflicts.length, "conflict")} in the replica, then join it`);
   if (unmarked.length === 0) return;
-  say(`these hold no markers; edit or delete each, or touch it to keep it as it is: ${unmarked.join(", ")}`);
-  say(`the parent's version is shown by git show ${base.slice(0, 12)}:PATH`);
+  say(`these hold no markers; edit, delete or git add each: ${unmarked.join(", ")}`);
+  say(`git checkout --theirs PATH takes the parent's version, and git show ${base.slice(0, 12)}:PATH shows it`);
 }
 
 export default defineCommand({

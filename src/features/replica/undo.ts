@@ -3,15 +3,19 @@ import { EXIT } from "../../cli/exit-codes.ts";
 import { plain, printJson, printLines, say } from "../../cli/output.ts";
 import { watchInterrupts } from "../../process/interrupt.ts";
 import { undo } from "../../replicas/undo.ts";
+import { KEPT_JOINS } from "../../workspace/journal/journal.ts";
 import { inRepository } from "./repository.ts";
 
 export default defineCommand({
-  summary: "Take the last join back out, keeping later edits",
-  example: "drover replica undo",
+  summary: "Take a join back out, keeping later edits",
+  example: "drover replica undo\ndrover replica undo fix-login",
+  positionals: {
+    name: { kind: "text", description: `Undo this replica's last join, among the last ${KEPT_JOINS} joins` },
+  },
   flags: { json: JSON_FLAG },
-  run: ({ flags }) =>
+  run: ({ flags, positionals }) =>
     inRepository(async (repo) => {
-      const { name, paths, savedRef = null } = await undo(repo);
+      const { name, paths, savedRef = null } = await undo(repo, positionals.name);
       if (flags.json) printJson({ name, paths, savedRef });
       else {
         printLines(paths.map(plain));

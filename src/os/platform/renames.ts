@@ -1,4 +1,4 @@
-import { linkSync, lstatSync, renameSync, statSync } from "node:fs";
+import { copyFileSync, linkSync, lstatSync, renameSync, statSync } from "node:fs";
 import { errorCode } from "../errors.ts";
 import { renameWith } from "./flagged-rename.ts";
 
@@ -6,7 +6,13 @@ import { renameWith } from "./flagged-rename.ts";
 export function exchangeFiles(hidden: Buffer, visible: Buffer): void {
   if (renameWith("exchange", hidden, visible)) return;
   const aside = Buffer.concat([hidden, Buffer.from(`.${process.pid}`)]);
-  linkSync(visible, aside);
+  try {
+    linkSync(visible, aside);
+  } catch (error) {
+    // FAT and exFAT have no links either.
+    if (!["EPERM", "ENOTSUP", "ENOSYS"].includes(errorCode(error) ?? "")) throw error;
+    copyFileSync(visible, aside);
+  }
   renameSync(hidden, visible);
   renameSync(aside, hidden);
 }

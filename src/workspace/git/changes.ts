@@ -31,6 +31,32 @@ export async function changesBetween(tree: WorkTree, from: string, to: string): 
   return parseChanges(await run(tree, ["diff-tree", "-r", "-z", "--ignore-submodules=none", from, to, "--"]));
 }
 
+export function pathsOf(changes: readonly { path: BytePath }[]): BytePath[] {
+  return changes.map(({ path }) => path);
+}
+
+export function reversedChange({ path, before, after }: Change): Change {
+  return { path, before: after, after: before };
+}
+
+export function isSameEntry(first: TreeEntry | undefined, second: TreeEntry | undefined): boolean {
+  return first?.id === second?.id && first?.mode === second?.mode;
+}
+
+/** What the index holds that `commit` does not. A conflicted path counts as deleted. */
+export async function stagedChanges(tree: WorkTree, commit: string): Promise<Change[]> {
+  const args = ["diff-index", "--cached", "-z", "--ita-invisible-in-index", "--ignore-submodules=none", commit, "--"];
+  return parseChanges(await run(tree, args));
+}
+
+/** Lines for `git update-index --index-info` that make each path as it is `after` its change. */
+export function indexLines(changes: readonly Change[]): BytePath[] {
+  return changes.flatMap(({ path, before, after }) => {
+    if (after) return `${after.mode} ${after.id}\t${path}`;
+    return before ? `0 ${before.id}\t${path}` : [];
+  });
+}
+
 export function touchesSubmodule({ before, after }: Change): boolean {
   return before?.mode === MODE.submodule || after?.mode === MODE.submodule;
 }

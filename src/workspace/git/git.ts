@@ -151,9 +151,10 @@ export function commitTree(
   treeId: string,
   parents: readonly (string | undefined)[],
   message: string,
+  options?: CallOptions,
 ): Promise<string> {
   const parentFlags = [...new Set(parents)].flatMap((parent) => (parent ? ["-p", parent] : []));
-  return runForLine(tree, ["commit-tree", "--no-gpg-sign", ...parentFlags, "-m", message, treeId]);
+  return runForLine(tree, ["commit-tree", "--no-gpg-sign", ...parentFlags, "-m", message, treeId], options);
 }
 
 /** Like Promise.all, but nothing is still running when it throws, so that cleaning up races with no git. */

@@ -44,3 +44,13 @@ export function isSpeltSo(root: string, path: BytePath): boolean {
     return names.includes(name) || names.map(comparable).includes(comparable(name));
   });
 }
+
+/** One spelling for all names that a file system which ignores case takes for the same. */
+export function foldCase(path: BytePath): string {
+  return toText(path).normalize().toLowerCase();
+}
+
+/** Asks the file system at the top of a work tree, because `core.ignoreCase` may have come from another machine. */
+export function ignoresCaseAt(root: string): boolean {
+  return lookAt(`${root}/.GIT`) !== undefined && lookAt(`${root}/.giT`) !== undefined;
+}

@@ -1,10 +1,10 @@
-import { copyFileSync, mkdirSync, mkdtempSync, rmSync, statSync, utimesSync } from "node:fs";
-import { basename } from "node:path";
+import { copyFileSync, existsSync, mkdirSync, mkdtempSync, readFileSync, rmSync, statSync, utimesSync } from "node:fs";
+import { basename, resolve } from "node:path";
 import { failure, unlessMissing, usageError } from "../../os/errors.ts";
 import { isRecentGit, OLDEST_GIT, tryGit } from "../../os/git.ts";
 import { listNames } from "../../os/platform/listing.ts";
 import { mayBeAlive } from "../../os/platform/processes.ts";
-import { LOOKED_UP_SETTINGS, outputOf, parseSettings, type WorkTree } from "./git.ts";
+import { LOOKED_UP_SETTINGS, outputOf, parseSettings, run, type WorkTree } from "./git.ts";
 import { lookAt } from "./paths.ts";
 
 export interface Surroundings {
@@ -61,6 +61,28 @@ export function recordsFolder(repo: Repository, kind: "replicas" | "locks" | "sc
 /** Holds the replicas of every repository. */
 export function replicasFolder(repo: Repository): string {
   return `${repo.stateFolder}/replicas`;
+}
+
+/** Every work tree of the repository that is still on the disk. */
+export async function allWorkTrees(repo: Repository): Promise<(WorkTree & { branch?: string })[]> {
+  const listing = (await run(repo.here, ["worktree", "list", "--porcelain", "-z"])).toString();
+  return listing.split("\0\0").flatMap((entry, index) => {
+    const field = (name: string): string | undefined =>
+      entry
+        .split("\0")
+        .find((line) => line.startsWith(`${name} `))
+        ?.slice(name.length + 1);
+    const [root, branch] = [field("worktree"), field("branch")];
+    if (index === 0 && repo.here.gitDir === repo.commonDir) return { ...repo.here, branch };
+    if (root === undefined || !existsSync(`${root}/.git`)) return [];
+    return { ...repo.here, root, gitDir: (index > 0 && gitDirNamedAt(root)) || repo.commonDir, branch };
+  });
+}
+
+/** The git folder that a linked work tree's `.git` file names. */
+export function gitDirNamedAt(root: string): string | undefined {
+  const pointer = lookAt(`${root}/.git`)?.isFile() && /^gitdir: (.+)/.exec(readFileSync(`${root}/.git`, "utf8"))?.[1];
+  return pointer ? resolve(root, pointer) : undefined;
 }
 
 export function folderNameOf(repo: Repository): string {

@@ -1,13 +1,16 @@
 import { existsSync, readdirSync } from "node:fs";
 import { type BytePath, splitEnded, toText } from "../../os/byte-paths.ts";
+import { Refusal } from "../refusal.ts";
 import { MODE } from "./changes.ts";
 import { allFinished, attemptIn, outputOf, type WorkTree } from "./git.ts";
 import { lookInside, under } from "./paths.ts";
+import { savedRef } from "./refs.ts";
+import { newestBeyond } from "./state.ts";
 
 type Folder = Pick<WorkTree, "root" | "settings">;
 
-async function runIn({ root, settings }: Folder, args: string[]): Promise<Buffer> {
-  return outputOf(await attemptIn(root, settings, args), args[0], root);
+async function runIn({ root, settings }: Folder, args: string[], stdin?: string): Promise<Buffer> {
+  return outputOf(await attemptIn(root, settings, args, { stdin }), args[0], root);
 }
 
 function inside(tree: Folder, path: BytePath): Folder {
@@ -34,13 +37,81 @@ export async function moveSubmodule(tree: Folder, path: BytePath, commit: string
   await runIn(inside(tree, path), ["checkout", "--quiet", "--detach", commit]);
 }
 
+/** Each submodule of `commit`, with the commit that it should be at. */
+async function submodulesOf(tree: Folder, commit: string): Promise<[BytePath, string][]> {
+  return splitEnded(await runIn(tree, ["ls-tree", "-r", "-d", "-z", commit])).flatMap((line) => {
+    const [, mode, id = "", path = ""] = /^(\d+) \w+ (\w+)\t(.*)$/s.exec(line) ?? [];
+    return mode === MODE.submodule ? [[path, id]] : [];
+  });
+}
+
+/** Copies the commits that only `copy` reaches, in its stashes and reflogs too, into `source`. Gives their ref, if any. */
+export async function saveOwnCommits(source: Folder, copy: Folder, name: string): Promise<string | undefined> {
+  const known = (await runIn(source, ["rev-list", "--no-walk", "--all"])).toString().split("\n").filter(Boolean);
+  const tips = await newestBeyond(
+    (args, stdin) => runIn(copy, [args[0] as string, "--all", "--reflog", ...args.slice(1)], stdin),
+    [],
+    known,
+  );
+  if (tips.length === 0) return undefined;
+  const parents = tips.flatMap((tip) => ["-p", tip]);
+  const commit = (
+    await runIn(copy, [
+      "commit-tree",
+      "--no-gpg-sign",
+      ...parents,
+      "-m",
+      `drover: commits of ${name}`,
+      `${tips[0]}^{tree}`,
+    ])
+  )
+    .toString()
+    .trim();
+  const ref = savedRef(name, commit);
+  await runIn(copy, ["update-ref", ref, commit]);
+  const local = { ...source, settings: [...source.settings, "protocol.file.allow=always"] };
+  await runIn(local, [
+    "fetch",
+    "--quiet",
+    "--no-tags",
+    "--no-write-fetch-head",
+    "--no-auto-gc",
+    "--no-recurse-submodules",
+    copy.root,
+    `${ref}:${ref}`,
+  ]);
+  return ref;
+}
+
+/** Does that for each submodule of `commit`, and theirs in turn, into the parent's copies. */
+export async function saveSubmodules(
+  parent: Folder,
+  replica: Folder,
+  commit: string,
+  name: string,
+): Promise<{ root: string; ref: string }[]> {
+  const saved: { root: string; ref: string }[] = [];
+  for (const [path] of await submodulesOf(replica, commit)) {
+    if (!isCheckedOut(replica, path)) continue;
+    const [source, copy] = [inside(parent, path), inside(replica, path)];
+    if (isCheckedOut(parent, path)) {
+      const ref = await saveOwnCommits(source, copy, name);
+      if (ref) saved.push({ root: source.root, ref });
+    } else if (
+      (await runIn(copy, ["rev-list", "--max-count=1", "--all", "--reflog", "--not", "--remotes"])).length > 0
+    ) {
+      const hint = "push them elsewhere, or check that submodule out in the parent, so that they can be saved there";
+      throw new Refusal(`${name} has commits of its own in submodules`, hint, [path]);
+    }
+    saved.push(...(await saveSubmodules(source, copy, "HEAD", name)));
+  }
+  return saved;
+}
+
 /** Fills the submodules of `commit`, and theirs in turn, from the parent's copies. No remote is asked. */
 export async function checkOutSubmodules(parent: Folder, replica: Folder, commit: string): Promise<void> {
-  for (const line of splitEnded(await runIn(replica, ["ls-tree", "-r", "-d", "-z", commit]))) {
-    if (!line.startsWith(MODE.submodule)) continue;
-    const path = line.slice(line.indexOf("\t") + 1);
+  for (const [path, id] of await submodulesOf(replica, commit)) {
     if (!isCheckedOut(parent, path) || !lookInside(replica.root, path)) continue;
-    const id = line.slice(0, line.indexOf("\t")).split(" ")[2] as string;
     const [source, copy] = [inside(parent, path), inside(replica, path)];
     const local = { ...replica, settings: [...replica.settings, "protocol.file.allow=always"] };
     await runIn(local, ["clone", "--quiet", "--shared", "--no-checkout", "--", source.root, copy.root]);

@@ -1,53 +1,80 @@
 import { errorMessage, failure } from "../../os/errors.ts";
 import type { Change } from "../git/changes.ts";
-import { allFinished, resolveCommit, type WorkTree } from "../git/git.ts";
+import { allFinished, commitTree, resolveCommit, type WorkTree } from "../git/git.ts";
 import { undoRef, updateRefs } from "../git/refs.ts";
 import type { Repository } from "../git/repository.ts";
 import { moveSubmodule } from "../git/submodules.ts";
-import { checkWritable, type Side } from "../merge/sides.ts";
+import { checkWritable } from "../merge/sides.ts";
 import { noteUnmarked } from "../merge/unresolved.ts";
 import { type Replica, readReplica, saveReplica } from "../records.ts";
 import { Refusal } from "../refusal.ts";
-import { Moved } from "../snapshot/capture.ts";
+import { type Capture, Moved } from "../snapshot/capture.ts";
 import { confirmSteady } from "../snapshot/snapshot.ts";
-import { closeJournal, type Journal, makeSlots, setLastJoin, slotsOf, writeJournal } from "./journal.ts";
+import {
+  closeJournal,
+  forgetJoin,
+  type Journal,
+  makeSlots,
+  type Purpose,
+  type Rebased,
+  recentJoins,
+  rememberJoin,
+  replicasOf,
+  slotsOf,
+  writeJournal,
+} from "./journal.ts";
+import { moveRef, noteMerge, RefMoved } from "./ref-move.ts";
 import { type ExactSource, stage } from "./stage.ts";
-import { flushFolders, pruneFolders, reversed, type Step, type StepFolders, takeStep } from "./steps.ts";
+import { flushFolders, pruneFolders, reversed, type Step, takeStep } from "./steps.ts";
 
 export const ABANDON_HINT =
   "put those back and run drover replica recover, or keep the files as they are with drover replica recover --abandon";
 
 export interface Transfer {
-  target: Side;
+  /** Without a capture, no file may change. */
+  target: { tree: WorkTree; capture?: Capture };
   changes: readonly Change[];
   exact: ExactSource;
-  journal: Pick<Journal, "purpose" | "replica" | "base" | "result">;
-  /** Runs once the new files are staged. False calls the transfer off. */
-  approve(): Promise<boolean>;
+  journal: Omit<Journal, "id" | "state" | "head" | "slotsInTree" | "steps">;
+  /** Runs once the new files are staged. It calls the transfer off by throwing. */
+  confirm(): Promise<unknown>;
 }
 
-function amended(replica: Replica, { purpose, base }: Journal): Replica {
-  if (purpose.kind === "join") return { ...replica, base, joined: true, unresolved: undefined };
-  if (purpose.kind === "undo") return { ...replica, base, joined: purpose.joined };
-  const unresolved = { parentCommit: base, unmarked: noteUnmarked(replica.path, purpose.unmarked) };
-  return { ...replica, base, unresolved: purpose.conflicts.length > 0 ? unresolved : undefined };
+function amended(replica: Replica, purpose: Purpose, { base, lineage = replica.lineage }: Rebased): Replica {
+  const rebased = { ...replica, base, lineage };
+  if (purpose.kind === "undo") return { ...rebased, joined: purpose.joined };
+  if (purpose.kind !== "sync") return { ...rebased, joined: true, unresolved: undefined };
+  const unmarked = noteUnmarked(replica.path, purpose.unmarked);
+  const unresolved = { parentCommit: base, unmarked, conflicts: lineage && purpose.conflicts };
+  return { ...rebased, unresolved: purpose.conflicts.length > 0 ? unresolved : undefined };
 }
 
-/** Writes down what an integrated journal did. It can be repeated. The caller holds the replica's lock. */
+/** One ref keeps all the joins that can be undone from `git gc`. */
+async function keepRecentJoins(repo: Repository, tree: WorkTree): Promise<void> {
+  const results = recentJoins(tree).map(({ result }) => result);
+  const keeper =
+    results.length > 1 ? await commitTree(tree, `${results[0]}^{tree}`, results, "drover: recent joins") : results[0];
+  await updateRefs(tree, { [undoRef(repo, tree.gitDir)]: keeper });
+}
+
+/** Writes down what an integrated journal did. It can be repeated. The caller holds the replicas' locks. */
 export async function conclude(repo: Repository, tree: WorkTree, journal: Journal): Promise<void> {
-  const { purpose } = journal;
+  const { purpose, move } = journal;
+  if (move) noteMerge(tree, move);
   if (purpose.kind === "sync") {
     for (const [path, commit] of purpose.submodules) await moveSubmodule(tree, path, commit);
-  } else {
-    const kept = purpose.kind === "join" ? journal : undefined;
-    await updateRefs(tree, { [undoRef(repo, tree.gitDir)]: kept?.result });
-    repo.reached("undo-ref");
-    setLastJoin(tree, kept);
+  } else if (purpose.kind !== "land") {
+    if (purpose.kind === "join") rememberJoin(tree, journal);
+    else forgetJoin(tree, purpose.join);
     repo.reached("last-join");
+    await keepRecentJoins(repo, tree);
+    repo.reached("undo-ref");
   }
-  const replica = readReplica(repo, journal.replica.name);
-  if (replica?.id === journal.replica.id) saveReplica(repo, amended(replica, journal));
-  repo.reached("rebased");
+  for (const rebased of replicasOf(journal)) {
+    const replica = readReplica(repo, rebased.replica.name);
+    if (replica?.id === rebased.replica.id) saveReplica(repo, amended(replica, purpose, rebased));
+    repo.reached("rebased");
+  }
   closeJournal(tree);
 }
 
@@ -62,14 +89,17 @@ export async function integrate(repo: Repository, tree: WorkTree, journal: Journ
   await conclude(repo, tree, integrated);
 }
 
-/** Takes all the steps, or takes back those that it took and ends the journal. */
-function takeAllOrNone(repo: Repository, tree: WorkTree, folders: StepFolders, steps: readonly Step[]): void {
+/** Takes all the steps and moves the ref, or takes back the steps that it took and ends the journal. */
+async function takeAllOrNone(repo: Repository, tree: WorkTree, journal: Journal): Promise<void> {
+  const { steps, move } = journal;
+  const folders = { root: tree.root, slots: slotsOf(tree, journal) };
   const taken: Step[] = [];
   try {
     for (const step of steps) {
       if (!takeStep(folders, step, () => repo.reached("renaming"))) throw new Moved(tree.root, [step.path]);
       taken.push(step);
     }
+    if (move) await moveRef(repo, tree, move);
   } catch (error) {
     const stuck = taken.toReversed().filter((step) => !takeStep(folders, reversed(step)));
     if (stuck.length > 0) {
@@ -86,10 +116,7 @@ function takeAllOrNone(repo: Repository, tree: WorkTree, folders: StepFolders, s
   }
 }
 
-async function prepare(
-  repo: Repository,
-  { target, changes, exact, journal, approve }: Transfer,
-): Promise<Journal | undefined> {
+async function prepare(repo: Repository, { target, changes, exact, journal, confirm }: Transfer): Promise<Journal> {
   const { tree, capture } = target;
   const made = makeSlots(tree);
   const slots = slotsOf(tree, made);
@@ -102,30 +129,27 @@ async function prepare(
   const prepared: Journal = { ...journal, ...made, steps, head: null, state: "prepared" };
   writeJournal(tree, prepared);
   repo.reached("prepared");
-  if (!(await approve())) return undefined;
-  const [head = null] = await allFinished([resolveCommit(tree, "HEAD"), confirmSteady(capture, tree)]);
+  await confirm();
+  const [head = null] = await allFinished([resolveCommit(tree, "HEAD"), capture && confirmSteady(capture, tree)]);
+  if (journal.move?.index && journal.move.from !== head) throw new RefMoved(journal.move.ref);
   repo.signal?.throwIfAborted();
   const applying: Journal = { ...prepared, head, state: "applying" };
   writeJournal(tree, applying);
   return applying;
 }
 
-/** Writes changes into a work tree whose lock the caller holds: all of them, or none. False if not approved. */
-export async function transfer(repo: Repository, request: Transfer): Promise<boolean> {
+/** Writes changes into a work tree whose lock the caller holds: all of them, or none. */
+export async function transfer(repo: Repository, request: Transfer): Promise<void> {
   const { tree } = request.target;
-  let journal: Journal | undefined;
-  try {
-    journal = await prepare(repo, request);
-  } finally {
-    if (!journal) closeJournal(tree);
-  }
-  if (!journal) return false;
+  const journal = await prepare(repo, request).catch((error) => {
+    closeJournal(tree);
+    throw error;
+  });
   repo.reached("applying");
-  takeAllOrNone(repo, tree, { root: tree.root, slots: slotsOf(tree, journal) }, journal.steps);
+  await takeAllOrNone(repo, tree, journal);
   repo.reached("applied");
   await integrate(repo, tree, journal).catch((error) => {
     const message = `the files are in place, but the ${journal.purpose.kind} is not recorded: ${errorMessage(error)}`;
     throw failure(message, "nothing is lost; remove the cause and run drover replica recover");
   });
-  return true;
 }

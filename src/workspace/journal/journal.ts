@@ -1,25 +1,35 @@
-import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { mkdirSync, renameSync, rmSync, writeFileSync } from "node:fs";
 import type { BytePath } from "../../os/byte-paths.ts";
 import { listNames } from "../../os/platform/listing.ts";
 import { canRenameBetween } from "../../os/platform/renames.ts";
 import { readDocument, writeDocument } from "../documents.ts";
 import type { WorkTree } from "../git/git.ts";
+import type { Lineage } from "../records.ts";
+import type { RefMove } from "./ref-move.ts";
 import type { Step } from "./steps.ts";
+
+/** A replica's record, as far as a journal changes it. */
+export interface Rebased {
+  replica: { name: string; id: string };
+  /** The replica's base from then on. */
+  base: string;
+  lineage?: Lineage;
+}
 
 /** What is written down once the files are in place. */
 export type Purpose =
   | { kind: "join"; earlier: { base: string; joined: boolean } }
   | { kind: "sync"; conflicts: BytePath[]; unmarked: BytePath[]; submodules: [BytePath, string][] }
-  | { kind: "undo"; joined: boolean };
+  /** `join` is the id of the join's journal. drover 0.1 undid only the last join, and left it out. */
+  | { kind: "undo"; joined: boolean; join?: string }
+  /** `others` are the replicas of the batch after the first. */
+  | { kind: "land"; others: Rebased[] };
 
-/** A change to one work tree's files. The last join's journal is kept, for undo. */
-export interface Journal {
+/** A change to one work tree's files. The journals of the last joins are kept, for undo. */
+export interface Journal extends Rebased {
   id: string;
   state: "prepared" | "applying" | "integrated";
   purpose: Purpose;
-  replica: { name: string; id: string };
-  /** The replica's base from then on. */
-  base: string;
   /** The work tree's HEAD. */
   head: string | null;
   /** A commit of the result, whose first parent holds the work tree's files before. */
@@ -27,6 +37,8 @@ export interface Journal {
   /** The slots lie in the work tree, because its git folder is on another file system. */
   slotsInTree: boolean;
   steps: Step[];
+  /** Made after the steps. */
+  move?: RefMove;
 }
 
 const SHAPE = {
@@ -54,15 +66,46 @@ export function writeJournal(tree: WorkTree, journal: Journal): void {
   writeDocument(`${folderOf(tree)}/journal.json`, journal, journal.state !== "prepared");
 }
 
-export type LastJoin = Journal & { purpose: { kind: "join" } };
-
-export function readLastJoin(tree: WorkTree): LastJoin | undefined {
-  return readDocument<LastJoin>(`${folderOf(tree)}/last-join.json`, SHAPE);
+export function replicasOf(journal: Journal): Rebased[] {
+  return [journal, ...(journal.purpose.kind === "land" ? journal.purpose.others : [])];
 }
 
-export function setLastJoin(tree: WorkTree, journal: Journal | undefined): void {
-  if (journal) writeDocument(`${folderOf(tree)}/last-join.json`, journal);
-  else rmSync(`${folderOf(tree)}/last-join.json`, { force: true });
+export type PastJoin = Journal & { purpose: { kind: "join" } };
+
+export const KEPT_JOINS = 20;
+
+/** Absent once it has been undone. */
+export function readLastJoin(tree: WorkTree): PastJoin | undefined {
+  return readDocument<PastJoin>(`${folderOf(tree)}/last-join.json`, SHAPE);
+}
+
+/** A join before the last is kept as `join-NUMBER-ID.json`. */
+function earlierJoins(tree: WorkTree): { file: string; number: number; id: string }[] {
+  const found = listNames(folderOf(tree)).flatMap((name) => {
+    const [, number, id] = /^join-(\d+)-(.+)\.json$/.exec(name) ?? [];
+    return id ? { file: `${folderOf(tree)}/${name}`, number: Number(number), id } : [];
+  });
+  return found.sort((first, second) => second.number - first.number);
+}
+
+/** The joins that can be undone, newest first. */
+export function recentJoins(tree: WorkTree): PastJoin[] {
+  return [readLastJoin(tree), ...earlierJoins(tree).map(({ file }) => readDocument<PastJoin>(file, SHAPE))].flatMap(
+    (join) => join ?? [],
+  );
+}
+
+export function rememberJoin(tree: WorkTree, journal: Journal): void {
+  const [file, last] = [`${folderOf(tree)}/last-join.json`, readLastJoin(tree)];
+  const number = (earlierJoins(tree)[0]?.number ?? 0) + 1;
+  if (last && last.id !== journal.id) renameSync(file, `${folderOf(tree)}/join-${number}-${last.id}.json`);
+  writeDocument(file, journal);
+  for (const old of earlierJoins(tree).slice(KEPT_JOINS - 1)) rmSync(old.file);
+}
+
+export function forgetJoin(tree: WorkTree, id = readLastJoin(tree)?.id): void {
+  if (readLastJoin(tree)?.id === id) rmSync(`${folderOf(tree)}/last-join.json`, { force: true });
+  for (const earlier of earlierJoins(tree)) if (earlier.id === id) rmSync(earlier.file);
 }
 
 export function slotsOf(tree: WorkTree, { id, slotsInTree }: Pick<Journal, "id" | "slotsInTree">): string {
@@ -78,12 +121,12 @@ export function makeSlots(tree: WorkTree): Pick<Journal, "id" | "slotsInTree"> {
   return made;
 }
 
-/** Ends the journal, if there is one, and removes all slots but those that hold what the last join replaced. */
+/** Ends the journal, if there is one, and removes all slots but those that hold what the recent joins replaced. */
 export function closeJournal(tree: WorkTree): void {
   const folder = folderOf(tree);
   rmSync(`${folder}/journal.json`, { force: true });
-  const kept = `slots-${readLastJoin(tree)?.id}`;
-  const spent = listNames(folder).filter((name) => /^slots-|\.partial$/.test(name) && name !== kept);
+  const kept = [readLastJoin(tree), ...earlierJoins(tree)].map((join) => `slots-${join?.id}`);
+  const spent = listNames(folder).filter((name) => /^slots-|\.partial$/.test(name) && !kept.includes(name));
   for (const path of [...spent.map((name) => `${folder}/${name}`), `${tree.root}/${SLOTS_IN_TREE}`]) {
     rmSync(path, { recursive: true, force: true });
   }

@@ -1,13 +1,16 @@
 import type { BytePath } from "../../os/byte-paths.ts";
+import { pathsOf } from "../git/changes.ts";
 import { resolveCommit, type WorkTree } from "../git/git.ts";
 import { savedRef, updateRefs } from "../git/refs.ts";
 import type { Repository } from "../git/repository.ts";
-import { withTreeLock } from "../locks.ts";
+import { branchOf } from "../git/state.ts";
+import { withTreeLock, withTreeLocks } from "../locks.ts";
 import { filesInTheWay } from "../merge/sides.ts";
 import { readReplica } from "../records.ts";
 import { Refusal } from "../refusal.ts";
 import { ABANDON_HINT, conclude, integrate } from "./apply.ts";
-import { closeJournal, type Journal, readJournal, slotsOf } from "./journal.ts";
+import { closeJournal, type Journal, readJournal, replicasOf, slotsOf } from "./journal.ts";
+import { hasMoved, moveRef, updateIndex } from "./ref-move.ts";
 import {
   fingerprintInside,
   fingerprintOf,
@@ -22,7 +25,7 @@ import {
 export interface Recovered {
   /** `cancelled`: it had changed no file yet. `removed`: what an interrupted fork, drop or check left. */
   outcome: "finished" | "cancelled" | "abandoned" | "removed";
-  operation: "join" | "sync" | "undo" | "fork or drop";
+  operation: "join" | "sync" | "undo" | "land" | "fork or drop";
   name: string;
   /** After `abandoned`: the files as they were before. */
   savedRef?: string;
@@ -54,18 +57,20 @@ async function finishApplying(repo: Repository, tree: WorkTree, journal: Journal
     );
   const progress = journal.steps.map((step) => progressNow(folders, step));
   const due = journal.steps.filter((_, index) => progress[index] === "due");
-  const pathsOf = (steps: Step[]): BytePath[] => steps.map(({ path }) => path);
   const edited = [
     ...pathsOf(journal.steps.filter((_, index) => progress[index] === "edited")),
     ...filesInTheWay(tree.root, pathsOf(due.filter(({ from }) => !from)), pathsOf(due.filter(({ to }) => !to))),
   ];
   if (edited.length > 0) throw stop("these were edited since", [...new Set(edited)]);
-  if (((await resolveCommit(tree, "HEAD")) ?? null) !== journal.head) {
+  const { move } = journal;
+  const isOnOtherBranch = journal.purpose.kind === "land" && (await branchOf(tree)) !== move?.ref;
+  if (isOnOtherBranch || ((await resolveCommit(tree, "HEAD")) ?? null) !== journal.head) {
     throw stop(`HEAD has moved from ${journal.head ?? "an empty branch"}`);
   }
   for (const step of due) {
     if (!takeStep(folders, step, () => repo.reached("renaming"))) throw stop("these were edited since", [step.path]);
   }
+  if (move) await moveRef(repo, tree, move);
   await integrate(repo, tree, journal);
 }
 
@@ -73,6 +78,8 @@ async function abandonApplying(tree: WorkTree, journal: Journal): Promise<string
   for (const step of journal.steps) progressNow({ root: tree.root, slots: slotsOf(tree, journal) }, step);
   const ref = savedRef(`before-${journal.replica.name}`, journal.result);
   await updateRefs(tree, { [ref]: `${journal.result}^` });
+  const isOnSameCommit = ((await resolveCommit(tree, "HEAD")) ?? null) === journal.head;
+  if (isOnSameCommit) await updateIndex(tree, journal.move?.index?.reverse);
   closeJournal(tree);
   return ref;
 }
@@ -84,12 +91,21 @@ export async function settle(repo: Repository, tree: WorkTree, abandon: boolean)
   if (!journal) return undefined;
   const about = { operation: journal.purpose.kind, name: journal.replica.name };
   if (journal.state === "prepared") return { ...about, outcome: "cancelled" };
-  if (journal.state === "applying" && abandon) {
-    return { ...about, outcome: "abandoned", savedRef: await abandonApplying(tree, journal) };
+  const { move } = journal;
+  const isApplied = journal.state === "integrated" || (move !== undefined && (await hasMoved(tree, move)));
+  if (!isApplied && move && !move.index) {
+    // A land on a branch that is not checked out does nothing before it moves the ref.
+    closeJournal(tree);
+    return { ...about, outcome: "cancelled" };
   }
-  const finish = (): Promise<void> => (journal.state === "applying" ? finishApplying : conclude)(repo, tree, journal);
-  const replica = readReplica(repo, journal.replica.name);
-  await (replica && replica.path !== tree.root ? withTreeLock(repo, replica.path, finish) : finish());
+  if (!isApplied && abandon) return { ...about, outcome: "abandoned", savedRef: await abandonApplying(tree, journal) };
+  const finish = journal.state === "integrated" ? conclude : isApplied ? integrate : finishApplying;
+  const roots = replicasOf(journal).flatMap(({ replica }) => readReplica(repo, replica.name)?.path ?? []);
+  await withTreeLocks(
+    repo,
+    roots.filter((root) => root !== tree.root),
+    () => finish(repo, tree, journal),
+  );
   return { ...about, outcome: "finished" };
 }
 

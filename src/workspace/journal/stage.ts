@@ -9,11 +9,12 @@ import {
   symlinkSync,
   utimesSync,
 } from "node:fs";
-import { type BytePath, encodeEnded } from "../../os/byte-paths.ts";
+import type { BytePath } from "../../os/byte-paths.ts";
 import { unlessMissing } from "../../os/errors.ts";
 import { type Change, MODE } from "../git/changes.ts";
-import { run, type WorkTree } from "../git/git.ts";
+import type { WorkTree } from "../git/git.ts";
 import { lookInside, under } from "../git/paths.ts";
+import { checkOutEntries } from "../git/trees.ts";
 import { fingerprintInside, fingerprintOf, flushAll, type Step, slotFile } from "./steps.ts";
 
 /** A file that has exactly the bytes wanted at a path. Without one they come from git, through its conversions. */
@@ -34,10 +35,11 @@ function copyInto(slot: Buffer, source: Buffer | undefined): boolean {
 
 async function checkOutInto(tree: WorkTree, slots: string, wanted: readonly [number, Change][]): Promise<void> {
   if (wanted.length === 0) return;
-  const env = { GIT_INDEX_FILE: `${slots}/index` };
-  const entries = wanted.map(([, { path, after }]) => `${after?.mode} ${after?.id}\t${path}`);
-  await run(tree, ["update-index", "-z", "--index-info"], { env, stdin: encodeEnded(entries) });
-  await run(tree, ["checkout-index", "--all", `--prefix=${slots}/new/`], { env });
+  await checkOutEntries(
+    tree,
+    `${slots}/new`,
+    wanted.map(([, change]) => change),
+  );
   for (const [slot, { path }] of wanted) renameSync(under(`${slots}/new`, path), slotFile(slots, slot));
   rmSync(`${slots}/new`, { recursive: true });
 }

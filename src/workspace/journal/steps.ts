@@ -15,7 +15,7 @@ import { errorCode, unlessMissing } from "../../os/errors.ts";
 import { limitTo } from "../../os/limit.ts";
 import { exchangeFiles, moveFileUnlessTaken } from "../../os/platform/renames.ts";
 import { MB } from "../../os/units.ts";
-import { foldersAbove, isSpeltSo, lookAt, lookInside, under } from "../git/paths.ts";
+import { foldCase, foldersAbove, isSpeltSo, lookAt, lookInside, under } from "../git/paths.ts";
 
 /** Stands for a file's kind and exact bytes. Null: there is no file, though there may be a folder. */
 export type Fingerprint = string | null;
@@ -93,11 +93,22 @@ function removeEmptyFolder(root: string, path: BytePath): boolean {
   return true;
 }
 
+/** Where case is ignored, a folder that was renamed from `Src` to `src` is still there under its old spelling. */
+function respell(root: string, folder: BytePath): void {
+  const above = folder.slice(0, folder.lastIndexOf("/") + 1);
+  const old = readdirSync(under(root, above), "latin1").find((name) => foldCase(above + name) === foldCase(folder));
+  // Linux does nothing for a rename between two names of one folder, so it goes by way of a third.
+  const between = under(root, `${folder}.renamed-by-drover`);
+  renameSync(under(root, above + old), between);
+  renameSync(between, under(root, folder));
+}
+
 function place(root: string, path: BytePath, slot: Buffer): boolean {
   for (const folder of foldersAbove(path)) {
     const existing = lookAt(under(root, folder));
     if (!existing) mkdirSync(under(root, folder));
     else if (!existing.isDirectory()) return false;
+    else if (!isSpeltSo(root, folder)) respell(root, folder);
   }
   removeEmptyFolder(root, path);
   return moveFileUnlessTaken(slot, under(root, path));

@@ -3,12 +3,15 @@ import { type BytePath, toText } from "../../os/byte-paths.ts";
 import { errorCode, failure } from "../../os/errors.ts";
 import { canRenameBetween } from "../../os/platform/renames.ts";
 import { type Change, changesBetween } from "../git/changes.ts";
-import { commitTree, type WorkTree } from "../git/git.ts";
-import { foldersAbove, lookAt, lookInside, under } from "../git/paths.ts";
+import { hiddenByFilters } from "../git/filters.ts";
+import { allFinished, commitTree, runForPaths, type WorkTree } from "../git/git.ts";
+import { foldCase, foldersAbove, ignoresCaseAt, lookAt, lookInside, showPaths, under } from "../git/paths.ts";
 import type { Repository } from "../git/repository.ts";
+import { recentJoins } from "../journal/journal.ts";
 import type { ExactSource } from "../journal/stage.ts";
+import { fingerprintInside } from "../journal/steps.ts";
 import { replicaAt } from "../records.ts";
-import { Capture, type CaptureRules } from "../snapshot/capture.ts";
+import { Capture } from "../snapshot/capture.ts";
 import { rulesFor } from "../snapshot/snapshot.ts";
 
 /** One side of a merge: a work tree's files, as a commit whose only parent is the base. */
@@ -24,17 +27,20 @@ export interface Obstacle {
   paths: BytePath[];
 }
 
-export async function readSide(
-  repo: Repository,
+/** Reads a work tree's files. Those that `base` holds are kept even if they are ignored now. */
+export function readFiles(repo: Repository, tree: WorkTree, base: string, indexFile: string): Promise<Capture> {
+  const own = rulesFor(replicaAt(repo, tree));
+  return new Capture(tree, indexFile, { ...own, holding: [...new Set([base, ...(own.holding ?? [])])] }).read();
+}
+
+export async function sideOf(
   tree: WorkTree,
+  capture: Capture,
   label: "parent" | "replica",
   base: string,
-  scratch: string,
+  treeId = capture.treeId,
 ): Promise<Side> {
-  const own = rulesFor(replicaAt(repo, tree));
-  const rules: CaptureRules = { ...own, holding: [...new Set([base, ...(own.holding ?? [])])] };
-  const capture = await new Capture(tree, `${scratch}/${label}`, rules).read();
-  return { tree, capture, commit: await commitTree(tree, capture.treeId, [base], `drover: the ${label}'s files`) };
+  return { tree, capture, commit: await commitTree(tree, treeId, [base], `drover: the ${label}'s files`) };
 }
 
 /** The files of a side that the merge took as they are. */
@@ -43,27 +49,68 @@ export async function filesOf({ tree, capture }: Side, mergedTree: string): Prom
   return (path) => (differing.has(path) || !lookInside(tree.root, path) ? undefined : under(tree.root, path));
 }
 
-/** What keeps clean changes from being written to a side's files. */
-export function obstaclesTo({ tree, capture }: Side, changes: readonly Change[]): Obstacle[] {
+/** New paths that a file system which ignores case could not keep apart from others in the merged tree. */
+async function caseClashes(tree: WorkTree, mergedTree: string, added: readonly BytePath[]): Promise<BytePath[]> {
+  if (added.length === 0 || !ignoresCaseAt(tree.root)) return [];
+  const names = Map.groupBy(
+    await runForPaths(tree, ["ls-tree", "-r", "-t", "-z", "--name-only", mergedTree]),
+    foldCase,
+  );
+  return added.filter((path) =>
+    [...foldersAbove(path), path].some((name) => Number(names.get(foldCase(name))?.length) > 1),
+  );
+}
+
+export function describeObstacle({ reason, paths }: Obstacle): string {
+  return paths.length > 0 ? `${reason}: ${showPaths(paths)}` : reason;
+}
+
+/** What a join wrote is the replica's, hidden content and all, and may be replaced. */
+async function ownHiddenContent(repo: Repository, tree: WorkTree, changes: readonly Change[]): Promise<BytePath[]> {
+  const hidden = await hiddenByFilters(repo, tree, changes);
+  const written = hidden.length > 0 ? recentJoins(tree).flatMap(({ steps }) => steps) : [];
+  return hidden.filter(
+    (path) => !written.some((step) => step.path === path && step.to === fingerprintInside(tree.root, path)),
+  );
+}
+
+/** What keeps the changes that lead to `mergedTree` from being written to a side's files. */
+export async function obstaclesTo(
+  repo: Repository,
+  { tree, capture }: Pick<Side, "tree" | "capture">,
+  changes: readonly Change[],
+  mergedTree: string,
+): Promise<Obstacle[]> {
   const offDisk = new Set(capture.outsideSparse);
   const added = changes
     .filter(({ path, before, after }) => after && (!before || offDisk.has(path)))
     .map(({ path }) => path);
   const removed = changes.filter(({ after }) => !after).map(({ path }) => path);
+  const [clashes, hidden] = await allFinished([
+    caseClashes(tree, mergedTree, added),
+    ownHiddenContent(repo, tree, changes),
+  ]);
   return [
-    { reason: "an ignored file is in the way", paths: filesInTheWay(tree.root, added, removed) },
+    { reason: "this file system cannot hold names that differ only in case", paths: clashes },
+    {
+      reason: "an ignored file is in the way",
+      paths: clashes.length > 0 ? [] : filesInTheWay(tree.root, added, removed),
+    },
+    {
+      reason: "a filter hides content from git that would be overwritten; move the file aside, or check it out anew",
+      paths: hidden,
+    },
     { reason: "a deletion lies outside the sparse checkout", paths: removed.filter((path) => offDisk.has(path)) },
   ].filter(({ paths }) => paths.length > 0);
 }
 
 /** The files that stand where `added` must go, and that are not among those `removed` first. */
 export function filesInTheWay(root: string, added: readonly BytePath[], removed: readonly BytePath[]): BytePath[] {
-  const fold = (path: BytePath): string => toText(path).normalize().toLowerCase();
-  const leaving = new Map(removed.map((path) => [fold(path), path]));
+  const leaving = new Map(removed.map((path) => [foldCase(path), path]));
   const exactly = new Set(removed);
   // Where letter case is ignored, the file that leaves as `a` is also the one found at `A`.
   const isLeaving = (path: BytePath): boolean => {
-    const twin = leaving.get(fold(path));
+    const twin = leaving.get(foldCase(path));
     return (
       exactly.has(path) || (twin !== undefined && lookAt(under(root, twin))?.ino === lookAt(under(root, path))?.ino)
     );

@@ -1,15 +1,19 @@
 import { type BytePath, splitEnded } from "../../os/byte-paths.ts";
-import { attempt, outputOf, type WorkTree, withSettings } from "../git/git.ts";
+import { allFinished, attempt, outputOf, run, type WorkTree, withSettings } from "../git/git.ts";
 import { lookInside } from "../git/paths.ts";
 import type { Repository } from "../git/repository.ts";
 import { type Replica, type Unresolved, workTreeOf } from "../records.ts";
+import { parseListing } from "../snapshot/scan.ts";
 
 /** Only the markers that a sync writes match, so a file about merging can show others. */
 const MARKER = "^(<+|>+) [0-9a-f]+\\^\\{/(replica|parent)\\}";
 
+/** What `git checkout --conflict` writes instead. */
+const GIT_MARKER = "^(<{7} ours|>{7} theirs)\r?$";
+
 /** The files of a tree that hold a sync's conflict markers. */
-export async function markedPaths(tree: WorkTree, treeId: string): Promise<BytePath[]> {
-  const grep = ["grep", "--no-color", "--no-textconv", "--no-recurse-submodules", "-alzE", MARKER, treeId, "--"];
+export async function markedPaths(tree: WorkTree, treeId: string, marker = MARKER): Promise<BytePath[]> {
+  const grep = ["grep", "--no-color", "--no-textconv", "--no-recurse-submodules", "-alzE", marker, treeId, "--"];
   const result = await attempt(withSettings(tree, "grep.fullName=false"), grep, { env: { LC_ALL: "C" } });
   if (result.exitCode === 1) return [];
   return splitEnded(outputOf(result, "grep", tree.root)).map((name) => name.slice(treeId.length + 1));
@@ -19,7 +23,7 @@ function changeTime(root: string, path: BytePath): string | undefined {
   return lookInside(root, path)?.ctimeNs.toString();
 }
 
-/** Notes the conflicts that hold no markers. Each counts as settled once its file is written, touched or deleted. */
+/** Notes the conflicts that hold no markers. Each counts as settled once its file is written, touched, deleted or added. */
 export function noteUnmarked(root: string, paths: readonly BytePath[]): Unresolved["unmarked"] {
   return paths.flatMap((path) => {
     const time = changeTime(root, path);
@@ -30,7 +34,18 @@ export function noteUnmarked(root: string, paths: readonly BytePath[]): Unresolv
 /** The conflicts of the last sync that are still there, in the replica's files as `treeId` holds them. */
 export async function unresolvedPaths(repo: Repository, replica: Replica, treeId: string): Promise<BytePath[]> {
   if (!replica.unresolved) return [];
-  const untouched = replica.unresolved.unmarked.filter(([path, time]) => changeTime(replica.path, path) === time);
-  const marked = await markedPaths(workTreeOf(repo, replica), treeId);
-  return [...new Set([...marked, ...untouched.map(([path]) => path)])].sort();
+  const { unmarked, conflicts } = replica.unresolved;
+  const tree = workTreeOf(repo, replica);
+  const [marked, markedByGit, entries] = await allFinished([
+    markedPaths(tree, treeId),
+    conflicts && markedPaths(tree, treeId, GIT_MARKER),
+    conflicts && run(tree, ["ls-files", "-z", "-v", "--unmerged"]),
+  ]);
+  const unmerged = entries && parseListing(entries).unmerged;
+  const untouched = unmarked.flatMap(([path, time]) =>
+    changeTime(replica.path, path) === time && (unmerged?.includes(path) ?? true) ? path : [],
+  );
+  return [
+    ...new Set([...marked, ...(markedByGit ?? []).filter((path) => conflicts?.includes(path)), ...untouched]),
+  ].sort();
 }

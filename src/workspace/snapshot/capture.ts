@@ -12,6 +12,7 @@ import {
 } from "../git/git.ts";
 import { isSpeltSo, isWithin, lookAt, lookInside, showPaths, under } from "../git/paths.ts";
 import { copyIndex } from "../git/repository.ts";
+import { mergeHeadOf } from "../git/state.ts";
 import { dirtySubmodules } from "../git/submodules.ts";
 import { Refusal } from "../refusal.ts";
 import { type Listing, scan, scanTracked } from "./scan.ts";
@@ -33,6 +34,10 @@ export interface CaptureRules {
   copied?: { from: string; paths: readonly BytePath[] };
   /** Takes conflicted files and hidden edits as they are, to save them. */
   lenient?: boolean;
+  /** While this commit is being merged, the conflicts are those of drover's own sync, and are taken as they are. */
+  synced?: string;
+  /** The git folder is not this work tree's own, so its index says nothing about these files. */
+  unindexed?: boolean;
 }
 
 /** The paths whose files differ from the private index. */
@@ -63,9 +68,10 @@ export class Capture {
   }
 
   async read(): Promise<this> {
-    copyIndex(`${this.tree.gitDir}/index`, this.indexFile);
+    if (!this.rules.unindexed) copyIndex(`${this.tree.gitDir}/index`, this.indexFile);
     const found = await scan(this.tree, this.index, true);
-    if (found.unmerged.length > 0 && !this.rules.lenient) {
+    const { lenient, synced = "none" } = this.rules;
+    if (found.unmerged.length > 0 && !lenient && mergeHeadOf(this.tree) !== synced) {
       throw new Refusal(`unresolved conflicts in ${this.tree.root}`, "resolve them and git add them", found.unmerged);
     }
     this.submodules = found.submodules;

@@ -1,6 +1,15 @@
 import { type BytePath, toBytePath } from "../../os/byte-paths.ts";
 import { type Change, MODE, parseChanges } from "../git/changes.ts";
-import { allFinished, attempt, type CallOptions, outputOf, type WorkTree } from "../git/git.ts";
+import {
+  allFinished,
+  attempt,
+  type CallOptions,
+  outputOf,
+  runForPaths,
+  type WorkTree,
+  withSettings,
+} from "../git/git.ts";
+import { foldCase, ignoresCaseAt, isSpeltSo, lookInside } from "../git/paths.ts";
 import { Refusal } from "../refusal.ts";
 
 /** The index entries that need care, and the untracked files that are not ignored. */
@@ -50,7 +59,37 @@ export async function scan(
   index: CallOptions,
   withEntries: boolean,
 ): Promise<Listing & { changed: Change[] }> {
-  const list = ["ls-files", "-z", "-v", "--others", "--exclude-standard", ...(withEntries ? ["--stage"] : [])];
-  const [changed, listing] = await allFinished([scanTracked(tree, index), runComplete(tree, list, index)]);
-  return { ...parseListing(listing), changed };
+  const others = ["ls-files", "-z", "-v", "--others", "--exclude-standard"];
+  const asTheUser = withSettings(tree, `core.ignoreCase=${tree.user.ignoresCase}`);
+  const [changed, output, exactly] = await allFinished([
+    scanTracked(tree, index),
+    runComplete(asTheUser, withEntries ? [...others, "--stage"] : others, index),
+    tree.user.ignoresCase ? runComplete(tree, others, index) : undefined,
+  ]);
+  const listing = parseListing(output);
+  // Under core.ignoreCase git passes over a new name that differs from a tracked one only in case.
+  const listed = new Set(listing.untracked);
+  const passedOver = exactly && parseListing(exactly).untracked.filter((path) => !listed.has(path));
+  const twins = await trackedTwins(tree, index, passedOver ?? (ignoresCaseAt(tree.root) ? listing.untracked : []));
+  // Where the file system ignores case, git finds a renamed file under its old name too.
+  const renamed = new Set(
+    [...twins.values()].flat().filter((path) => lookInside(tree.root, path) && !isSpeltSo(tree.root, path)),
+  );
+  return {
+    ...listing,
+    untracked: [...new Set([...listed, ...twins.keys()])],
+    changed: [...changed.filter(({ path }) => !renamed.has(path)), ...[...renamed].map((path) => ({ path }))],
+  };
+}
+
+/** Those of the untracked `paths` that differ from tracked ones only in case, each with those. */
+async function trackedTwins(
+  tree: WorkTree,
+  index: CallOptions,
+  paths: readonly BytePath[],
+): Promise<Map<BytePath, BytePath[]>> {
+  const tracked = Map.groupBy(paths.length > 0 ? await runForPaths(tree, ["ls-files", "-z"], index) : [], foldCase);
+  return new Map(
+    paths.flatMap((path) => (tracked.has(foldCase(path)) ? [[path, tracked.get(foldCase(path)) ?? []]] : [])),
+  );
 }

@@ -9,6 +9,8 @@ import { type Replica, replicaAt } from "../records.ts";
 import { Refusal } from "../refusal.ts";
 import { Capture, type CaptureRules, Moved } from "./capture.ts";
 
+export const SNAPSHOT_MESSAGE = "drover: snapshot";
+
 export interface Snapshot {
   commit: string;
   tree: string;
@@ -34,7 +36,9 @@ export async function untilSteady<T>(body: () => Promise<T>): Promise<T> {
 }
 
 export function rulesFor(replica: Replica | undefined): CaptureRules {
-  return replica ? { holding: [replica.base], copied: { from: replica.parent.root, paths: replica.copied } } : {};
+  if (!replica) return {};
+  const { base, parent, copied, lineage } = replica;
+  return { holding: [base], copied: { from: parent.root, paths: copied }, synced: lineage?.given };
 }
 
 export async function confirmSteady(capture: Capture, tree: WorkTree): Promise<void> {
@@ -65,7 +69,7 @@ export async function snapshot(repo: Repository): Promise<Snapshot> {
   const isHalfWritten = (): boolean => readJournal(here)?.state === "applying";
   const take = async (): Promise<Snapshot> => {
     const head = resolveCommit(here, "HEAD");
-    const commit = async (treeId: string) => commitTree(here, treeId, [await head], "drover: snapshot");
+    const commit = async (treeId: string) => commitTree(here, treeId, [await head], SNAPSHOT_MESSAGE);
     const [files, headId] = await allFinished([commitFiles(repo, here, rulesFor(replicaAt(repo, here)), commit), head]);
     return { ...files, head: headId ?? null };
   };

@@ -1,0 +1,99 @@
+import { defineCommand, JSON_FLAG } from "../../cli/command.ts";
+import { EXIT } from "../../cli/exit-codes.ts";
+import { print, printJson, printLines, say, table, write } from "../../cli/output.ts";
+import { usageError } from "../../os/errors.ts";
+import { shellQuote } from "../../os/shell/quote.ts";
+import { formatSize } from "../../os/units.ts";
+import { replicaVariables } from "../../replicas/environment.ts";
+import { currentWork, listReplicas, patchBetween } from "../../replicas/inspect.ts";
+import { withPorts } from "../../replicas/numbers.ts";
+import { findReplica, replicaAt } from "../../workspace/records.ts";
+import { keepSnapshot, snapshot } from "../../workspace/snapshot/snapshot.ts";
+import { inRepository, REPLICA_NAME } from "./repository.ts";
+
+export const snapshotCommand = defineCommand({
+  summary: "Commit the files as they are now, without touching HEAD, the index or the stash",
+  example: "drover replica snapshot",
+  flags: { json: JSON_FLAG },
+  run: ({ flags }) =>
+    inRepository(async (repo) => {
+      const taken = await snapshot(repo);
+      const ref = await keepSnapshot(repo, taken);
+      if (flags.json) printJson({ ...taken, ref });
+      else print(taken.commit);
+      return EXIT.yes;
+    }),
+});
+
+const MOST_PIDS = 3;
+
+export const listCommand = defineCommand({
+  summary: "List this repository's replicas, with their unjoined work and their processes",
+  example: "drover replica list --size",
+  flags: { size: { kind: "switch", description: "Also measure each one's size on the disk" }, json: JSON_FLAG },
+  run: ({ flags }) =>
+    inRepository(async (repo) => {
+      const replicas = await listReplicas(repo, flags.size);
+      const rows = replicas.map(({ name, state, changedFiles, processes, sizeBytes, path }) => [
+        name,
+        state,
+        String(changedFiles ?? "-"),
+        processes.length > MOST_PIDS
+          ? `${processes.slice(0, MOST_PIDS)},+${processes.length - MOST_PIDS}`
+          : processes.join() || "-",
+        ...(sizeBytes === undefined ? [] : [formatSize(sizeBytes)]),
+        path,
+      ]);
+      if (flags.json) printJson({ replicas });
+      else if (rows.length === 0) say("no replicas; make one with drover replica fork");
+      else
+        printLines(
+          table([["NAME", "STATE", "CHANGED", "PROCESSES", ...(flags.size ? ["SIZE"] : []), "PATH"], ...rows]),
+        );
+      for (const { name, problem } of replicas) if (problem && !flags.json) say(`${name}: ${problem}`);
+      return EXIT.yes;
+    }),
+});
+
+export const pathCommand = defineCommand({
+  summary: "Print a replica's folder",
+  example: 'cd "$(drover replica path fix-login)"',
+  positionals: REPLICA_NAME,
+  run: ({ positionals }) =>
+    inRepository(async (repo) => {
+      print(findReplica(repo, positionals.name).path);
+      return EXIT.yes;
+    }),
+});
+
+export const diffCommand = defineCommand({
+  summary: "Show a replica's unjoined work as a patch",
+  example: "drover replica diff fix-login --stat",
+  positionals: REPLICA_NAME,
+  flags: {
+    stat: { kind: "switch", description: "Show only how much each file changed" },
+    binary: { kind: "switch", description: "Include binary files' content, for git apply" },
+  },
+  run: ({ flags, positionals }) =>
+    inRepository(async (repo) => {
+      const { base, tree } = await currentWork(repo, findReplica(repo, positionals.name));
+      await patchBetween(repo, base, tree, { ...flags, onStdout: write });
+      return EXIT.yes;
+    }),
+});
+
+export const envCommand = defineCommand({
+  summary: "Print a replica's variables, such as DROVER_PORT, for a shell",
+  example: 'eval "$(drover replica env fix-login)"',
+  positionals: { name: { kind: "text", description: "The replica (default: the one that you are in)" } },
+  flags: { json: JSON_FLAG },
+  run: ({ flags, positionals: { name } }) =>
+    inRepository(async (repo) => {
+      const replica = name === undefined ? replicaAt(repo, repo.here) : findReplica(repo, name);
+      if (!replica) throw usageError(`${repo.here.root} is not a replica`, "name one, or run this inside one");
+      const variables = replicaVariables(await withPorts(repo, replica));
+      if (flags.json) printJson(variables);
+      else printLines(Object.entries(variables).map(([key, value]) => `export ${key}=${shellQuote(value)}`));
+      return EXIT.yes;
+    }),
+});

@@ -1,0 +1,132 @@
+import { existsSync, readFileSync } from "node:fs";
+import { unlessMissing } from "../os/errors.ts";
+import { type Change, changesBetween, stagedChanges } from "../workspace/git/changes.ts";
+import { hiddenByFilters, ownFilters } from "../workspace/git/filters.ts";
+import {
+  allFinished,
+  commitTree,
+  resolveCommit,
+  run,
+  runForLine,
+  type WorkTree,
+  withSettings,
+} from "../workspace/git/git.ts";
+import { lookAt, under } from "../workspace/git/paths.ts";
+import { savedRef, updateRefs } from "../workspace/git/refs.ts";
+import type { Repository } from "../workspace/git/repository.ts";
+import { newestBeyond, resolveCommits } from "../workspace/git/state.ts";
+import { saveOwnCommits, saveSubmodules } from "../workspace/git/submodules.ts";
+import { treeOf, treeWith } from "../workspace/git/trees.ts";
+import { lineageOf } from "../workspace/merge/baseline.ts";
+import { type Replica, workTreeOf } from "../workspace/records.ts";
+import { commitFiles, rulesFor } from "../workspace/snapshot/snapshot.ts";
+import { baseOfWork } from "./inspect.ts";
+import { stagedOnly } from "./sync-history.ts";
+
+// What would go with a replica: its files, and whatever only its own part of git holds. That is the commits behind
+// its HEAD, reflog and private refs, content that is only staged or that a filter hides, and its submodules' commits.
+
+/** Its files as a tree, and how they differ from the base. */
+export interface Remains {
+  tree: WorkTree;
+  base: string;
+  files: string;
+  changes: Change[];
+}
+
+const PRIVATE_HEADS = ["HEAD", "ORIG_HEAD", "MERGE_HEAD", "REBASE_HEAD", "CHERRY_PICK_HEAD", "MERGE_AUTOSTASH"];
+const REBASE_NOTES = ["rebase-merge", "rebase-apply"].flatMap((folder) => [
+  `${folder}/orig-head`,
+  `${folder}/autostash`,
+]);
+
+export async function readRemains(repo: Repository, replica: Replica): Promise<Remains> {
+  // These objects may become the only copy, so they are flushed to the disk.
+  const own = withSettings(workTreeOf(repo, replica), "core.fsync=loose-object,reference", "core.fsyncMethod=batch");
+  const [hasFolder, unindexed] = [existsSync(own.root), !existsSync(own.gitDir)];
+  const tree = { ...own, root: hasFolder ? own.root : repo.commonDir, gitDir: unindexed ? repo.commonDir : own.gitDir };
+  if (!hasFolder) {
+    const head = unindexed ? undefined : await resolveCommit(tree, "HEAD");
+    return { tree, base: replica.base, files: await treeOf(tree, head ?? replica.base), changes: [] };
+  }
+  const { tree: files } = await commitFiles(
+    repo,
+    tree,
+    { ...rulesFor(replica), lenient: true, unindexed },
+    async () => "",
+  );
+  const base = unindexed ? replica.base : await baseOfWork(repo, replica, files);
+  return { tree, base, files, changes: await changesBetween(tree, base, files) };
+}
+
+/** The newest of the commits that no branch, tag or remote reaches. */
+async function ownCommits(tree: WorkTree, replica: Replica): Promise<string[]> {
+  // git shows no reflog for a HEAD on an empty branch.
+  if (!(await resolveCommit(tree, "HEAD"))) await run(tree, ["update-ref", "--no-deref", "HEAD", replica.base]);
+  const notes = REBASE_NOTES.flatMap(
+    (name) => unlessMissing(() => readFileSync(`${tree.gitDir}/${name}`, "utf8").trim()) ?? [],
+  );
+  const [heads, reflog, refs, { start, given }] = await allFinished([
+    resolveCommits(tree, [...PRIVATE_HEADS, ...notes]),
+    runForLine(tree, ["rev-list", "--walk-reflogs", "HEAD", "--"]),
+    runForLine(tree, ["for-each-ref", "--format=%(objectname)", "refs/worktree", "refs/bisect", "refs/rewritten"]),
+    lineageOf(tree, replica),
+  ]);
+  const tips = [...heads, ...reflog.split("\n"), ...refs.split("\n")].flatMap((id) => id || []);
+  return newestBeyond((args, stdin) => run(tree, args, { stdin }), tips, [
+    start,
+    given,
+    "--branches",
+    "--tags",
+    "--remotes",
+  ]);
+}
+
+async function commitOfStaged(repo: Repository, { tree, files }: Remains, name: string): Promise<string | undefined> {
+  const [staged, uncommitted] = await allFinished([stagedChanges(tree, "HEAD"), changesBetween(tree, "HEAD", files)]);
+  const lone = stagedOnly(staged, uncommitted);
+  return lone.length === 0
+    ? undefined
+    : commitTree(tree, await treeWith({ ...repo, here: tree }, files, lone), [], `drover: staged in ${name}`);
+}
+
+/** The files' tree, with the very bytes of those that a filter would strip. */
+async function unfiltered(repo: Repository, { tree, files }: Remains): Promise<string> {
+  if (ownFilters(tree).length === 0) return files;
+  const all = await changesBetween(tree, files, await treeOf(tree, undefined));
+  const hidden = new Set(await hiddenByFilters(repo, tree, all));
+  const raw: Change[] = [];
+  for (const { path, before } of all.filter((change) => hidden.has(change.path))) {
+    const id = await runForLine(tree, ["hash-object", "-w", "--stdin"], {
+      stdin: readFileSync(under(tree.root, path)),
+    });
+    raw.push({ path, after: { mode: before?.mode as string, id } });
+  }
+  return treeWith({ ...repo, here: tree }, files, raw);
+}
+
+/** Saves all of it. Gives a ref to a commit of the files, whose other parents lead to the rest, if there was anything. */
+export async function salvage(repo: Repository, replica: Replica, remains: Remains): Promise<string | undefined> {
+  const { name, path, parent } = replica;
+  const { tree, base, changes } = remains;
+  const [hasFolder, hasGit] = [tree.root === path, tree.gitDir !== repo.commonDir];
+  if (hasFolder && existsSync(`${path}/.gitmodules`)) {
+    const saved = await saveSubmodules({ ...tree, root: parent.root }, tree, remains.files, name);
+    for (const { root, ref } of saved)
+      repo.notify(`saved the commits and stashes of a submodule of ${name} as ${ref} in ${root}`);
+  }
+  // Somebody ran `git init` there.
+  const adopted =
+    lookAt(`${path}/.git`)?.isDirectory() && (await saveOwnCommits({ ...tree, root: repo.commonDir }, tree, name));
+  const commits = hasGit ? await ownCommits(tree, replica) : [];
+  const [staged, files] = await allFinished([
+    hasGit ? commitOfStaged(repo, remains, name) : undefined,
+    hasFolder ? unfiltered(repo, remains) : remains.files,
+  ]);
+  const others = [...commits, staged, adopted].flatMap((commit) => commit || []);
+  if (changes.length === 0 && others.length === 0 && files === remains.files) return undefined;
+  const commit = await commitTree(tree, files, [base, ...others], `drover: unjoined work of ${name}`);
+  await updateRefs(tree, { [savedRef(name, commit)]: commit });
+  repo.reached("saved");
+  return savedRef(name, commit);
+}

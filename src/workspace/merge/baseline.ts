@@ -1,0 +1,176 @@
+import type { BytePath } from "../../os/byte-paths.ts";
+import { type Change, changesBetween, isSameEntry, pathsOf } from "../git/changes.ts";
+import { allFinished, attempt, commitTree, DROVER_EMAIL, outputOf, runForLine, type WorkTree } from "../git/git.ts";
+import type { Repository } from "../git/repository.ts";
+import { type GitState, isAncestor } from "../git/state.ts";
+import { buildsOn, distancesBetween, treeOf, treeWith } from "../git/trees.ts";
+import type { Baseline, Lineage, Replica } from "../records.ts";
+import { mergeCommits } from "./merge.ts";
+
+// A replica's work is how its files differ from its base. But when git moves HEAD to other commits, files change
+// without anybody working on them: after `git switch main` the parent's uncommitted files are simply gone. So the base
+// is first brought into line with the commits that HEAD now stands on, which are called its footing.
+
+export interface Measured extends Baseline {
+  /** HEAD has left the history that the fork or the last sync gave it. */
+  hasLeft: boolean;
+  /** The paths that differ from the recorded base only because they are at another committed state. */
+  passedOver: BytePath[];
+}
+
+export interface MeasureRequest {
+  tree: WorkTree;
+  lineage: Lineage;
+  state: GitState;
+  /** The replica's recorded `base`. */
+  joinBase: string;
+  /** The replica's files, as a tree. */
+  files: string;
+  /** Commits that are not the replica's own work, such as the parent's HEAD. */
+  foreign: readonly (string | undefined)[];
+}
+
+export function lineageAt(start: string): Lineage {
+  return { start, given: start, footing: [start], landing: { base: start, footing: [start] } };
+}
+
+/** drover 0.1 kept no lineage, but each base that it made follows the one before, back to the fork. */
+export async function lineageOf(tree: WorkTree, { lineage, base }: Replica): Promise<Lineage> {
+  if (lineage) return lineage;
+  const newest = (...filter: string[]): Promise<string> =>
+    runForLine(tree, ["rev-list", "--max-count=1", "--first-parent", "--extended-regexp", base, ...filter, "--"]);
+  const start = await newest("--invert-grep", "--grep=^drover: the (replica|parent)'s files$");
+  const synced = await newest(`^${start}`, "--grep=^drover: the parent's files$");
+  return { ...lineageAt(start), landing: { base: synced || start, footing: [start] } };
+}
+
+/** The commits that a record names, which must be kept from `git gc`. */
+export function commitsOf({ start, given, footing, landing }: Lineage): (string | undefined)[] {
+  return [start, given, ...footing, landing.base, ...landing.footing, landing.head];
+}
+
+/** The paths that the parent had not committed when the replica was forked or last synced. */
+export async function snapshotPaths(tree: WorkTree, { start, given }: Lineage): Promise<Set<BytePath>> {
+  const snapshots = await runForLine(tree, [
+    "rev-list",
+    "--no-walk",
+    "--parents",
+    `--author=<${DROVER_EMAIL}>`,
+    start,
+    given,
+    "--",
+  ]);
+  const changes = snapshots
+    .split("\n")
+    .filter(Boolean)
+    .map(async (line) => {
+      const [commit = "", parent] = line.split(" ");
+      return changesBetween(tree, parent ?? (await treeOf(tree, undefined)), commit);
+    });
+  return new Set(pathsOf((await allFinished(changes)).flat()));
+}
+
+async function footingOf(
+  { tree, lineage: { given }, state, foreign }: MeasureRequest,
+  recorded: Baseline,
+): Promise<string[]> {
+  if (state.head === given || state.mergeHead === given) return [given];
+  if (!state.head) return [];
+  const known = [...new Set([given, ...recorded.footing, ...foreign])].flatMap((commit) => commit ?? []);
+  const result = await attempt(tree, ["merge-base", "--all", state.head, ...known]);
+  return result.exitCode === 1 ? [] : outputOf(result, "merge-base", tree.root).toString().trim().split("\n").sort();
+}
+
+/** The files of a footing. It has several commits once the replica has merged the parent's branch by itself. */
+export async function filesOfFooting(tree: WorkTree, [first, ...rest]: readonly string[]): Promise<string> {
+  let files = first ?? (await treeOf(tree, undefined));
+  for (const commit of rest) {
+    files = await commitTree(
+      tree,
+      (await mergeCommits(tree, files, commit)).treeId,
+      [files, commit],
+      "drover: a footing",
+    );
+  }
+  return files;
+}
+
+/**
+ * For files that differ from both the base and the new footing: which of them were edited from the footing's version?
+ * Where the lines do not tell, a join takes the footing's, so that the parent's lines are merged and never dropped. A
+ * land takes the base's, so that they never get into a commit.
+ */
+async function editedFromFooting(
+  request: MeasureRequest,
+  { base, footing }: Baseline,
+  footingFiles: string,
+  purpose: "join" | "land",
+): Promise<(path: BytePath) => boolean> {
+  const { tree, files, state, lineage } = request;
+  const ownByDrover = [
+    "rev-list",
+    "--max-count=1",
+    `--author=<${DROVER_EMAIL}>`,
+    "--no-merges",
+    `${state.head}`,
+    "--not",
+    ...footing,
+    "--",
+  ];
+  const [apart, fromBase, fromFooting, uncommitted, rewrittenSnapshot] = await allFinished([
+    distancesBetween(tree, footingFiles, base),
+    distancesBetween(tree, base, files),
+    distancesBetween(tree, footingFiles, files),
+    snapshotPaths(tree, lineage),
+    state.head && runForLine(tree, ownByDrover),
+  ]);
+  return (path) => {
+    if (buildsOn(apart(path), fromBase(path), fromFooting(path))) return false;
+    if (buildsOn(apart(path), fromFooting(path), fromBase(path))) return true;
+    // An amend or a rebase keeps the snapshot's author, and its files.
+    return !(uncommitted.has(path) && (rewrittenSnapshot || purpose === "land"));
+  };
+}
+
+/** The base that the replica's files, as they are now, should be compared with. */
+export async function measure(repo: Repository, request: MeasureRequest, purpose: "join" | "land"): Promise<Measured> {
+  const { tree, lineage, state, files } = request;
+  const recorded = (
+    purpose === "land" ? lineage.landing : { base: request.joinBase, footing: lineage.footing }
+  ) satisfies Baseline;
+  const footing = await footingOf(request, recorded);
+  const hasLeft =
+    !footing.includes(lineage.given) && !(state.head && (await isAncestor(tree, lineage.given, state.head)));
+  const hasMoved = footing.join() !== recorded.footing.join();
+  if (!hasLeft && !hasMoved) return { base: recorded.base, footing, hasLeft, passedOver: [] };
+
+  const footingFiles = await filesOfFooting(tree, footing);
+  const byPath = async (from: string, to: string): Promise<Map<BytePath, Change>> =>
+    new Map((await changesBetween(tree, from, to)).map((change) => [change.path, change]));
+  const [changes, sinceFooting, sinceStart, moved] = await allFinished([
+    changesBetween(tree, recorded.base, files),
+    byPath(footingFiles, files),
+    hasLeft ? byPath(lineage.start, files) : undefined,
+    hasLeft ? undefined : byPath(await filesOfFooting(tree, recorded.footing), footingFiles),
+  ]);
+  const affected = changes.filter(({ path }) => moved?.has(path) ?? true);
+  const isCommitted = ({ path }: Change): boolean => !sinceFooting.has(path) || sinceStart?.has(path) === false;
+  const passedOver = affected.filter(isCommitted);
+  const doubtful = affected
+    .filter((change) => hasMoved && !isCommitted(change))
+    .map(({ path, before }) => ({ path, before, after: sinceFooting.get(path)?.before }))
+    .filter(({ before, after }) => !isSameEntry(before, after));
+  const isFromFooting =
+    doubtful.length > 0 ? await editedFromFooting(request, { ...recorded, footing }, footingFiles, purpose) : undefined;
+  const adopted = [...passedOver, ...doubtful.filter(({ path }) => isFromFooting?.(path))];
+  const base =
+    adopted.length === 0
+      ? recorded.base
+      : await commitTree(
+          tree,
+          await treeWith(repo, recorded.base, adopted),
+          [recorded.base],
+          "drover: the base, on a new footing",
+        );
+  return { base, footing, hasLeft, passedOver: pathsOf(passedOver) };
+}
