@@ -1,6 +1,8 @@
 import type { Command } from "./cli/command.ts";
 
 const claimCommands = () => import("./features/claims/commands.ts");
+const replicaViews = () => import("./features/replica/inspect.ts");
+const replicaCleanUp = () => import("./features/replica/clean-up.ts");
 const hookCommands = () => import("./features/agents/hook/commands.ts");
 
 /** Every command, in the order of help. A name of two words is a subcommand. Each loads only when called. */
@@ -31,18 +33,20 @@ export const COMMANDS: Record<string, () => Promise<{ default: Command }>> = {
   prune: () => import("./features/memo/prune.ts"),
 
   // Fork and join a work tree
-  "replica snapshot": () => import("./features/replica/snapshot.ts"),
+  "replica snapshot": async () => ({ default: (await replicaViews()).snapshotCommand }),
   "replica fork": () => import("./features/replica/fork.ts"),
-  "replica list": () => import("./features/replica/list.ts"),
-  "replica path": () => import("./features/replica/path.ts"),
-  "replica diff": () => import("./features/replica/diff.ts"),
+  "replica list": async () => ({ default: (await replicaViews()).listCommand }),
+  "replica path": async () => ({ default: (await replicaViews()).pathCommand }),
+  "replica diff": async () => ({ default: (await replicaViews()).diffCommand }),
+  "replica env": async () => ({ default: (await replicaViews()).envCommand }),
   "replica exec": () => import("./features/replica/exec.ts"),
   "replica join": () => import("./features/replica/join.ts"),
+  "replica land": () => import("./features/replica/land.ts"),
   "replica sync": () => import("./features/replica/sync.ts"),
-  "replica recover": () => import("./features/replica/recover.ts"),
+  "replica recover": async () => ({ default: (await replicaCleanUp()).recoverCommand }),
   "replica undo": () => import("./features/replica/undo.ts"),
-  "replica drop": () => import("./features/replica/drop.ts"),
-  "replica gc": () => import("./features/replica/gc.ts"),
+  "replica drop": async () => ({ default: (await replicaCleanUp()).dropCommand }),
+  "replica gc": async () => ({ default: (await replicaCleanUp()).gcCommand }),
 
   // Repeat and vote
   "multi-run": () => import("./features/multi-run/command.ts"),

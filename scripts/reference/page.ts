@@ -27,7 +27,10 @@ function section(name: string, command: Command): string[] {
   const rows = [
     ...Object.entries(command.positionals ?? {}).map(([key, value]) => row(value.hint ?? key.toUpperCase(), value)),
     ...Object.entries(command.flags ?? {}).map(([key, flag]) =>
-      row(flag.kind === "switch" ? `--${key}` : `--${key} ${valueHint(flag)}`, flag),
+      row(
+        flag.kind === "switch" ? `--${key}` : `${flag.short ? `-${flag.short}, ` : ""}--${key} ${valueHint(flag)}`,
+        flag,
+      ),
     ),
   ];
   return [

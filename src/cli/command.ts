@@ -16,6 +16,8 @@ interface ValueTypes {
 export interface Parameter {
   kind: keyof ValueTypes;
   description: string;
+  /** A letter that also names the flag, as in -m. */
+  short?: string;
   /** The value's name in help, such as PATTERN. */
   hint?: string;
   /** A flag that may be given many times, or a last positional that takes all the remaining words. */

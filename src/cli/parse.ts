@@ -37,8 +37,10 @@ export function sortWords(command: Command, args: readonly string[]): Words {
     }
     const equals = word.indexOf("=");
     const typed = equals < 0 ? word : word.slice(0, equals);
-    const name = typed.slice(2);
-    const flag = typed.startsWith("--") && Object.hasOwn(flags, name) ? flags[name] : undefined;
+    const name = typed.startsWith("--")
+      ? typed.slice(2)
+      : (Object.keys(flags).find((key) => flags[key]?.short === typed.slice(1)) ?? "");
+    const flag = Object.hasOwn(flags, name) ? flags[name] : undefined;
     if (!flag) throw unknownFlag(typed, flags);
     const values = words.flags.get(name) ?? [];
     words.flags.set(name, values);

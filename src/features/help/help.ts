@@ -39,7 +39,14 @@ function cittyArguments(command: Command): ArgsDef {
     args[name] =
       flag.kind === "switch"
         ? { type: "boolean", description }
-        : { type: "string", description, valueHint: valueHint(flag), default: flag.default, required: flag.required };
+        : {
+            type: "string",
+            alias: flag.short,
+            description,
+            valueHint: valueHint(flag),
+            default: flag.default,
+            required: flag.required,
+          };
   }
   return args;
 }
