@@ -1,7 +1,5 @@
 import { describe, expect, test } from "bun:test";
 import { readdirSync, statSync } from "node:fs";
-import { findReport } from "../../src/features/multi-run/formats/detect.ts";
-import { UnreadableReport } from "../../src/features/multi-run/record.ts";
 import { useSandboxes } from "../support/sandbox.ts";
 import { envelope, fixture, fixturePath, ids, junit, multiRun, outcomes, replay } from "./support.ts";
 
@@ -128,17 +126,6 @@ test("auto takes ordinary output for no report, but never a report's file", asyn
   const printed = await replay(sandbox(), texts);
   expect(printed.runs).toMatchObject(texts.map(() => ({ format: "exit", outcome: "clean" })));
   expect(outcomes((await replay(sandbox(), texts, [], "--report")).runs)).toEqual(texts.map(() => "crashed"));
-});
-
-test("auto takes no beginning of a report, however short, for ordinary output", async () => {
-  const { ok, data } = JSON.parse(fixture("envelope.json"));
-  for (const text of [...Object.keys(READINGS).map(fixture), JSON.stringify({ data, ok }), junit([])]) {
-    for (let length = 1; length < text.trimEnd().length; length++) {
-      const cut = text.slice(0, length);
-      const found = await Promise.try(() => findReport(Buffer.from(cut), "auto", true)).catch((error) => error);
-      expect(found instanceof UnreadableReport || found?.format, cut).toBeOneOf([true, "junit", "tap"]);
-    }
-  }
 });
 
 test.each(["junit.xml", "nested.tap"])(

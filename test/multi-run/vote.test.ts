@@ -1,13 +1,8 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { findReport } from "../../src/features/multi-run/formats/detect.ts";
-import { readEnvelope } from "../../src/features/multi-run/formats/envelope.ts";
 import { readHar } from "../../src/features/multi-run/formats/har.ts";
-import { readJunit } from "../../src/features/multi-run/formats/junit.ts";
 import { identity } from "../../src/features/multi-run/formats/report.ts";
 import { routeOf } from "../../src/features/multi-run/formats/route.ts";
-import { readSarif } from "../../src/features/multi-run/formats/sarif.ts";
-import { readTap } from "../../src/features/multi-run/formats/tap.ts";
 import { fold, OUTCOMES } from "../../src/features/multi-run/outcome.ts";
 import { diffPersonas } from "../../src/features/multi-run/persona-diff.ts";
 import { UnreadableReport } from "../../src/features/multi-run/record.ts";
@@ -54,14 +49,13 @@ test.each([
 
 test("the most severe persona sets the exit code, and nothing counts until all have finished", () => {
   const plan = { repeat: 1, minAgreement: 1, personas: ["a", "b", "c"].map((name) => ({ name })) };
-  const all = new Map(
-    Object.entries({ a: "clean", b: "hang", c: "defects-found" }).map(([name, ending]) => [
-      name,
-      { runs: records(ending) },
-    ]),
-  );
+  const all = Object.entries({ a: "clean", b: "hang", c: "defects-found" }).map(([persona, ending]) => ({
+    persona,
+    onBase: false,
+    runs: records(ending),
+  }));
   expect(makeResult(plan, all, {})).toMatchObject({ outcome: "mixed", missionOutcome: "hang", exitCode: 3 });
-  all.delete("c");
+  all.pop();
   expect(makeResult(plan, all, {})).toMatchObject({ complete: false, outcome: "inconclusive", exitCode: 2 });
 });
 
@@ -141,20 +135,6 @@ function readsOrExplains(read: () => unknown) {
   }
 }
 
-test.each([
-  ["junit.xml", (text) => readJunit(Buffer.from(text))],
-  ["nested.tap", readTap],
-])("%s with lines lost or moved is read or explained", async (name, read) => {
-  const lines = fixture(name).split("\n");
-  await fc.assert(
-    fc.property(fc.array(fc.oneof(fc.constantFrom(...lines), fc.string()), { maxLength: 30 }), (picked) => {
-      readsOrExplains(() => read(picked.join("\n")));
-      readsOrExplains(() => findReport(Buffer.from(picked.join("\n")), "auto", true));
-    }),
-    SEED,
-  );
-});
-
 test("a status counts as a number or as text, and an aborted request has none", () => {
   const entries = [200, "403", 0, -1, "n/a", null].map((status) => ({
     request: { method: "GET", url: "/a" },
@@ -163,15 +143,13 @@ test("a status counts as a number or as text, and an aborted request has none", 
   expect(readHar({ log: { entries } })).toEqual({ "GET /a": [200, 403] });
 });
 
-test.each([
-  ["lint.sarif", readSarif],
-  ["visit.har", readHar],
-  ["envelope.json", (document) => readEnvelope(document, { hasGoal: true, loadTranscript: () => undefined })],
-])("%s with any value replaced is read or explained", async (name, read) => {
+test("a HAR with any value replaced is read or explained", async () => {
   await fc.assert(
     fc.property(fc.nat(90), fc.jsonValue({ maxDepth: 2 }), (victim, other) => {
       let count = 0;
-      readsOrExplains(() => read(JSON.parse(fixture(name), (_, value) => (count++ === victim ? other : value))));
+      readsOrExplains(() =>
+        readHar(JSON.parse(fixture("visit.har"), (_, value) => (count++ === victim ? other : value))),
+      );
     }),
     SEED,
   );

@@ -6,33 +6,49 @@ import { openResultFolder } from "../../cli/result-folder.ts";
 import { gateLimitMs, resultsFolder } from "../../config/variables.ts";
 import { defaultLabel } from "../../job/job.ts";
 import { usageError } from "../../os/errors.ts";
+import { shellQuote } from "../../os/shell/quote.ts";
 import { interruptOf, watchInterrupts } from "../../process/interrupt.ts";
 import { FORMATS } from "./formats/detect.ts";
+import type { Isolation } from "./isolation.ts";
 import { LIMITS } from "./limits.ts";
 import { multiRun } from "./multi-run.ts";
 import { makePlan, type Plan } from "./plan.ts";
-import type { RunContext } from "./run-once.ts";
 import { summaryLines, watchRuns } from "./summary.ts";
 
 const RUNS = { kind: "integer", min: 1, max: LIMITS.repeat } as const;
 const NAMED_STATE = { kind: "named-path", hint: "NAME=FILE", repeats: true } as const;
 
-/** Loaded only for --isolate. */
-async function replicasFor(plan: Plan): Promise<RunContext["isolate"]> {
+const MOST_RUNS_UNTIL_FAIL = 100;
+
+/** Loaded only for --isolate and --against. */
+async function isolationFor(plan: Plan, isResumed: boolean): Promise<Isolation> {
   const { openHere } = await import("../replica/repository.ts");
-  const { isolation } = await import("./isolation.ts");
-  return isolation(await openHere(), plan);
+  const isolation = new (await import("./isolation.ts")).Isolation(await openHere(), plan);
+  // A mistyped REF is refused before any folder is made. A resumed plan has its commit, whatever became of REF.
+  if (!isResumed) await isolation.base();
+  return isolation;
 }
 
 export default defineCommand({
-  summary: "Run a command many times, vote on its findings, and compare personas",
+  summary: "Run a command many times, vote on its findings, and compare commits or personas",
   example: [
     "drover multi-run --repeat 10 -- node --test",
+    "drover multi-run --against main --repeat 5 -- go test -json -count=1 ./...",
     "drover multi-run --repeat 5 --report '{run_dir}/junit.xml' -- pytest --junitxml '{run_dir}/junit.xml'",
     "drover multi-run --personas personas.json --har '{run_dir}/visit.har' -- node visit.mjs",
   ].join("\n"),
   flags: {
-    repeat: { ...RUNS, hint: "N", default: "1", description: "Runs for each persona" },
+    repeat: {
+      ...RUNS,
+      hint: "N",
+      description: `Runs for each persona (default: 1, or ${MOST_RUNS_UNTIL_FAIL} with --until-fail)`,
+    },
+    against: {
+      kind: "text",
+      hint: "REF",
+      description: "Also run on this commit, and say what your files broke or fixed",
+    },
+    "until-fail": { kind: "switch", description: "Stop at the first run that is not clean" },
     "min-agreement": { ...RUNS, hint: "K", description: "Runs that must agree (default: a strict majority)" },
     persona: { ...NAMED_STATE, description: "Run as this persona, with this storage state" },
     personas: { kind: "path", hint: "FILE", description: "A JSON file of personas" },
@@ -62,7 +78,9 @@ export default defineCommand({
     const plan = makePlan({
       command,
       cwd: process.cwd(),
-      repeat: flags.repeat,
+      repeat: flags.repeat ?? (flags["until-fail"] ? MOST_RUNS_UNTIL_FAIL : 1),
+      against: flags.against,
+      untilFail: flags["until-fail"],
       minAgreement: flags["min-agreement"],
       personas: flags.persona,
       personasFile: flags.personas,
@@ -78,7 +96,7 @@ export default defineCommand({
       copy: flags.copy,
       setup: flags.setup,
     });
-    const isolate = plan.isolate ? await replicasFor(plan) : undefined;
+    const isolation = plan.isolate ? await isolationFor(plan, flags.resume) : undefined;
     const signal = watchInterrupts();
     const board = new Board("RUN");
     const out = openResultFolder("multi-run", flags.out, resultsFolder());
@@ -91,13 +109,13 @@ export default defineCommand({
       failOnFlaky: flags["fail-on-flaky"],
       noTurnExitCode: EXIT.noTurn,
       gate,
-      isolate,
+      isolation,
       signal,
       note: board.note,
       watcher: watchRuns(board, out.path),
     }).finally(board.close);
     if (result.interrupted || (gate && !result.complete))
-      board.note(`to go on, repeat the command with --resume --out ${out.path}`);
+      board.note(`to go on, repeat the command with --resume --out ${shellQuote(out.path)}`);
     if (flags.json) write(json);
     else printLines(summaryLines(result));
     return interruptOf(signal)?.exitCode ?? result.exitCode;

@@ -1,14 +1,39 @@
 import { formatInterval, formatPercent, wilsonInterval } from "../../os/interval.ts";
 import { plural } from "../../os/units.ts";
+import { CHANGES, type ComparedFinding } from "./against/comparison.ts";
+import { OUTCOME_EXIT_CODES } from "./outcome.ts";
 import type { Presence, StatusDiff } from "./persona-diff.ts";
 import type { RunRecord } from "./record.ts";
-import type { MultiRunResult, UsageSum } from "./result.ts";
+import { isUnsteady, type MultiRunResult, type UsageSum } from "./result.ts";
 import type { Cell, VotedFinding } from "./vote.ts";
 
 // The phrases that the terminal and the page share.
 
-export function describePlan({ repeat, minAgreement, diff }: MultiRunResult): string {
-  return `${plural(repeat, "run")}${diff ? " for each persona" : ""}, ${minAgreement} to agree`;
+/** The answer in a word or three. It is never a bare `clean` when something was flaky. */
+export function describeAnswer({ missionOutcome, cells, comparison, exitCode }: MultiRunResult): string {
+  if (!comparison) return missionOutcome === "clean" && cells.some(isUnsteady) ? "clean, but flaky" : missionOutcome;
+  if (comparison.new.length > 0) return "broken";
+  if (exitCode === OUTCOME_EXIT_CODES.inconclusive) return "inconclusive";
+  return comparison.unsure.length > 0 ? "unsure" : "nothing new";
+}
+
+export function describeCounts({ comparison, findings, flaky }: MultiRunResult): string {
+  if (comparison) return CHANGES.map((change) => `${comparison[change].length} ${change}`).join(", ");
+  return `${findings.length} agreed, ${flaky.length} flaky`;
+}
+
+export function describePlan({ repeat, minAgreement, diff, base, stoppedAt }: MultiRunResult): string {
+  const runs = `${plural(repeat, "run")}${diff ? " for each persona" : ""}`;
+  if (base) return `${runs} on your files and on ${base.ref}, ${base.commit?.slice(0, 8)}`;
+  if (!stoppedAt) return `${runs}, ${minAgreement} to agree`;
+  return `stopped at ${stoppedAt.persona ? `${stoppedAt.persona}'s ` : ""}run ${stoppedAt.run} of at most ${repeat}`;
+}
+
+/** What the counts of a compared finding do not say. */
+export function describeDoubt({ runsToSettle, notRun, seen }: ComparedFinding, isExisting: boolean): string {
+  if (notRun) return "did not run on your files";
+  if (runsToSettle === undefined) return isExisting && seen === 0 ? "may be fixed" : "";
+  return runsToSettle === null ? "more runs would not settle it" : `--repeat ${runsToSettle} would settle it`;
 }
 
 export function describeOutcomes({ outcomes }: Cell): string {
@@ -36,7 +61,10 @@ export function describePlace({ kind, route, file, retriedIn }: VotedFinding): s
 }
 
 export function describeRun({ tests, findings, reason }: RunRecord): string {
-  const counts = tests && `${tests.failed} of ${plural(tests.total, "test")} failed`;
+  const skipped = tests?.skipped ? `, ${tests.skipped} skipped` : "";
+  const outside =
+    findings.filter(({ retried }) => !retried).length > 0 && tests?.failed === 0 ? ", but a suite did" : "";
+  const counts = tests && `${tests.failed} of ${plural(tests.total, "test")} failed${outside}${skipped}`;
   const found = findings.length > 0 && plural(findings.length, "finding");
   return [counts ?? found, reason].filter(Boolean).join("; ");
 }
@@ -58,8 +86,9 @@ export function describeUsage({ runs, unreportedRuns = 0, tokens, totalUsd, pric
   return `${plural(tokens, "token")}, ${cost}${unreportedRuns ? `; ${unreportedRuns} of ${runs} runs reported none` : ""}`;
 }
 
-export function warningsOf({ cells, diff }: MultiRunResult): string[] {
-  return cells.flatMap(({ persona, sessionLost, notObserved, runs }) => {
+export function warningsOf({ cells, diff, exitCodesOnly }: MultiRunResult): string[] {
+  const blindVote = "no report was read, so this is a vote on exit codes alone; --report and --format name one";
+  const ofPersonas = cells.flatMap(({ persona, sessionLost, notObserved, runs }) => {
     const who = persona ?? "the session";
     const isBlind = diff && cells.length > 1 && runs.every((run) => run.error);
     return [
@@ -68,4 +97,5 @@ export function warningsOf({ cells, diff }: MultiRunResult): string[] {
       isBlind && `every run of ${who} crashed, so what it lacks in the diff says nothing about its access`,
     ].filter((warning) => typeof warning === "string");
   });
+  return [...(exitCodesOnly ? [blindVote] : []), ...ofPersonas];
 }

@@ -1,10 +1,12 @@
 import { writeAtomic } from "../../os/files.ts";
 import { interruptOf } from "../../process/interrupt.ts";
+import type { Isolation } from "./isolation.ts";
+import { Ledger } from "./ledger.ts";
 import { LIMITS } from "./limits.ts";
 import { renderMultiRunPage } from "./page/page.ts";
 import { type PlannedRun, plannedRuns } from "./plan.ts";
-import type { RunRecord } from "./record.ts";
-import { Ledger, type MultiRunResult, makeResult, type Stop } from "./result.ts";
+import { isFailure, type RunRecord } from "./record.ts";
+import { type MultiRunResult, makeResult, type Stop } from "./result.ts";
 import { type RunContext, runOnce } from "./run-once.ts";
 import { FILES, openStore } from "./store.ts";
 
@@ -16,7 +18,7 @@ const BYTES_PER_MS = 4096;
  * Rewrites the result after each run. That costs more with every run, so a large result is rewritten after a pause in
  * proportion to its size, for all the runs that ended meanwhile.
  */
-export class Checkpoints {
+class Checkpoints {
   private notBefore = 0;
   private timer: Timer | undefined;
 
@@ -54,7 +56,8 @@ export interface Watcher {
   ended(planned: PlannedRun, record: RunRecord | undefined): void;
 }
 
-export interface MultiRunRequest extends RunContext {
+export interface MultiRunRequest extends Omit<RunContext, "isolate"> {
+  isolation?: Isolation;
   jobs: number;
   resume: boolean;
   failOnFlaky: boolean;
@@ -65,23 +68,32 @@ export interface MultiRunRequest extends RunContext {
 
 /** Runs what the plan still lacks, and keeps the result in OUT current. Gives the result and its JSON. */
 export async function multiRun(request: MultiRunRequest): Promise<{ result: MultiRunResult; json: string }> {
-  const { plan, out, label, failOnFlaky, watcher } = request;
-  const readFinished = openStore(out, plan, request.resume);
+  const { plan, out, label, failOnFlaky, watcher, isolation } = request;
+  const { commits, finished } = await openStore(out, plan, request.resume, async (earlier, isResumed) => {
+    if (isolation && isResumed && !earlier)
+      request.note(
+        "an earlier drover kept no snapshot for this plan, so the remaining runs get your files as they are",
+      );
+    return isolation?.pin(earlier);
+  });
   const ledger = new Ledger();
   const failed = new AbortController();
   const signal = AbortSignal.any([request.signal, failed.signal]);
   let stop: Stop | undefined;
   let anyRan = false;
+  const isolate: RunContext["isolate"] =
+    isolation && commits && (({ onBase }) => isolation.enter((onBase && commits.base) || commits.snapshot, signal));
 
-  const add = ({ persona }: PlannedRun, record: RunRecord): void => {
-    ledger.add(persona?.name, record);
+  const add = (planned: PlannedRun, record: RunRecord): void => {
+    ledger.add(planned, record);
+    if (plan.untilFail && isFailure(record)) stop ??= { why: "a run was not clean" };
     if (ledger.isFull) {
       stop ??= { why: `stopped at the limit of ${LIMITS.itemsInResult} findings, requests and controls over all runs` };
     }
   };
   const writeResult = (): { result: MultiRunResult; json: string } => {
     const paths = { resultPath: `${out}/${FILES.result}`, reportPath: `${out}/${FILES.page}` };
-    const result = makeResult(plan, ledger.personas, { label, failOnFlaky, stop, ...paths });
+    const result = makeResult(plan, ledger.groups, { label, failOnFlaky, stop, commits, ...paths });
     const json = `${JSON.stringify(result, null, 2)}\n`;
     writeAtomic(paths.resultPath, json);
     return { result, json };
@@ -92,20 +104,20 @@ export async function multiRun(request: MultiRunRequest): Promise<{ result: Mult
   const all = plannedRuns(plan);
   const waiting: PlannedRun[] = [];
   for (const planned of all) {
-    const record = readFinished(planned);
+    const record = finished(planned);
     if (record) add(planned, record);
     else waiting.push(planned);
   }
   watcher.began(
     all.length,
-    [...ledger.personas.values()].flatMap(({ runs }) => runs),
+    ledger.groups.flatMap(({ runs }) => runs),
   );
   checkpoints.request();
 
   const work = async (): Promise<void> => {
     for (let planned = waiting.shift(); planned && !stop && !signal.aborted; planned = waiting.shift()) {
       watcher.started(planned);
-      const ran = await runOnce({ ...request, signal }, planned);
+      const ran = await runOnce({ ...request, signal, isolate }, planned);
       if ("noTurn" in ran) {
         stop ??= { why: ran.noTurn, exitCode: request.noTurnExitCode };
         watcher.ended(planned, undefined);

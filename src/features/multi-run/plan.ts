@@ -22,6 +22,10 @@ export interface Plan {
   isolate: boolean;
   copy: readonly string[];
   setup?: string;
+  /** The base to compare with, as typed. */
+  against?: string;
+  /** The one part that may change on `--resume`, since it only says when to stop. */
+  untilFail: boolean;
 }
 
 export interface PlanRequest extends Omit<Plan, "minAgreement" | "personas" | "actors"> {
@@ -38,6 +42,8 @@ export interface PlannedRun {
   persona: Persona | undefined;
   /** From 1, for each persona. */
   index: number;
+  /** It runs on the commit of `--against`, and not on the user's files. */
+  onBase: boolean;
 }
 
 function namesFault(noun: string, people: readonly Persona[]): string | undefined {
@@ -55,6 +61,7 @@ function namesFault(noun: string, people: readonly Persona[]): string | undefine
 /** Whether runs side by side would write to the same file. */
 function isShared(pattern: string, plan: Plan): boolean {
   if (pattern.includes("{run_dir}") || (plan.isolate && !isAbsolute(pattern))) return false;
+  if (plan.against !== undefined) return true;
   const tellsRuns = plan.repeat === 1 || pattern.includes("{run}");
   return !(tellsRuns && (plan.personas.length <= 1 || pattern.includes("{persona}")));
 }
@@ -79,7 +86,11 @@ function planFault(plan: Plan, jobs: number): string | undefined {
     plan.format === "exit" && plan.report !== undefined && "--format exit reads no --report; leave one of them out",
     !plan.isolate &&
       (plan.copy.length > 0 || plan.setup !== undefined) &&
-      "--copy and --setup prepare a replica, so they need --isolate",
+      "--copy and --setup prepare a replica, so they need --isolate or --against",
+    plan.against === "" && "--against needs a commit, such as HEAD or main",
+    plan.untilFail &&
+      plan.against !== undefined &&
+      "--until-fail cannot go with --against, which needs every run to compare rates",
     patternFault("report"),
     patternFault("har"),
   ].find((fault) => typeof fault === "string");
@@ -88,6 +99,8 @@ function planFault(plan: Plan, jobs: number): string | undefined {
 /** Checks the whole plan. Nothing has run or been written when this throws. */
 export function makePlan({ personasFile, jobs, ...request }: PlanRequest): Plan {
   const { cwd } = request;
+  if (request.untilFail && request.minAgreement !== undefined)
+    throw usageError("--min-agreement cannot go with --until-fail, where one run decides");
   const plan: Plan = {
     ...request,
     minAgreement: request.minAgreement ?? Math.floor(request.repeat / 2) + 1,
@@ -97,6 +110,7 @@ export function makePlan({ personasFile, jobs, ...request }: PlanRequest): Plan 
     ],
     actors: request.actors.map((word) => parseNamedState("--actor", word, cwd)),
     storageState: request.storageState && resolve(cwd, request.storageState),
+    isolate: request.isolate || request.against !== undefined,
     strategy: request.strategy?.toLowerCase(),
   };
   const fault = planFault(plan, jobs);
@@ -107,14 +121,15 @@ export function makePlan({ personasFile, jobs, ...request }: PlanRequest): Plan 
   return plan;
 }
 
-/** Persona by persona. */
-export function plannedRuns({ personas, repeat }: Plan): PlannedRun[] {
+/** Persona by persona. The sides of a comparison take turns, so that a change in the machine's load meets both. */
+export function plannedRuns({ personas, repeat, against }: Plan): PlannedRun[] {
+  const sides = against === undefined ? [false] : [false, true];
   return (personas.length > 0 ? personas : [undefined]).flatMap((persona) =>
-    Array.from({ length: repeat }, (_, index) => ({ persona, index: index + 1 })),
+    Array.from({ length: repeat }, (_, index) => sides.map((onBase) => ({ persona, index: index + 1, onBase }))).flat(),
   );
 }
 
 /** A run's folder, from OUT. */
-export function runFolder(persona: string | null | undefined, index: number): string {
-  return `${persona ? `${persona}/` : ""}run-${index}`;
+export function runFolder(persona: string | null | undefined, index: number, onBase = false): string {
+  return `${persona ? `${persona}/` : ""}${onBase ? "base" : "run"}-${index}`;
 }

@@ -1,18 +1,22 @@
 import { statSync } from "node:fs";
-import { relative, resolve } from "node:path";
+import { resolve } from "node:path";
 import { DroverError } from "../../os/errors.ts";
 import { readInput, readText } from "../../os/files.ts";
 import { formatDuration, formatSize } from "../../os/units.ts";
 import type { RunResult } from "../../process/run.ts";
-import { type Found, findReport } from "./formats/detect.ts";
+import { resultsOf } from "./formats/cases.ts";
+import { type Found, findReports } from "./formats/detect.ts";
+import { readNunit, readTrx, readXunit } from "./formats/dotnet.ts";
 import { readEnvelope } from "./formats/envelope.ts";
+import { readGo } from "./formats/go.ts";
 import { readHar } from "./formats/har.ts";
+import { readCtrf, readJest, readMocha } from "./formats/json-tests.ts";
 import { readJunit } from "./formats/junit.ts";
-import { parseJson, type Report } from "./formats/report.ts";
-import { readSarif } from "./formats/sarif.ts";
+import { parseJson, present, type Report, type ReportContext } from "./formats/report.ts";
+import { analyserFindings, readSarif } from "./formats/sarif.ts";
 import { LIMITS } from "./limits.ts";
 import type { Plan } from "./plan.ts";
-import { crashed, INTERRUPTED, mergeRequests, type RunReading, type TestCounts, UnreadableReport } from "./record.ts";
+import { crashed, INTERRUPTED, mergeRequests, type RunReading, UnreadableReport } from "./record.ts";
 import type { ReportFiles } from "./report-files.ts";
 
 /** What a run left behind. */
@@ -22,6 +26,10 @@ export interface Evidence {
   stdoutPath: string;
   report?: ReportFiles;
   har?: ReportFiles;
+}
+
+function shorten(path: string, cwd: string): string {
+  return path.startsWith(`${cwd}/`) ? path.slice(cwd.length + 1) : path;
 }
 
 /** Puts the subject in front of a reader's complaint. */
@@ -39,16 +47,17 @@ async function readEach<T>(
   what: string,
   files: ReportFiles,
   cwd: string,
-  read: (bytes: Buffer) => T | Promise<T>,
+  read: (bytes: Buffer, folder: string) => T | Promise<T>,
 ): Promise<T[]> {
   const written = await about(`${what} ${files.shown}`, () => files.written());
   if (written.reduce((sum, { bytes }) => sum + bytes, 0) > LIMITS.reportBytes) {
     throw new UnreadableReport(`${what} ${files.shown} is larger than the limit of ${formatSize(LIMITS.reportBytes)}`);
   }
   const results: T[] = [];
-  for (const { path } of written) {
-    const name = path.startsWith(`${cwd}/`) ? relative(cwd, path) : path;
-    results.push(await about(`${what} ${name}`, () => read(readInput(path, what, LIMITS.reportBytes))));
+  for (const { path, folder } of written) {
+    results.push(
+      await about(`${what} ${shorten(path, cwd)}`, () => read(readInput(path, what, LIMITS.reportBytes), folder)),
+    );
   }
   return results;
 }
@@ -63,55 +72,68 @@ function loadTranscript(path: string): unknown {
 
 type Part = { format: string } & (Report | { reading: RunReading });
 
-async function readFound(found: Found, plan: Plan, cwd: string): Promise<Part> {
-  const { format } = found;
-  if (format === "junit") return { format, ...readJunit(found.bytes) };
+const DOCUMENT_READERS = {
+  junit: readJunit,
+  sarif: readSarif,
+  trx: readTrx,
+  nunit: readNunit,
+  xunit: readXunit,
+  jest: readJest,
+  mocha: readMocha,
+  ctrf: readCtrf,
+};
+
+async function readFound({ format, text, document }: Found, plan: Plan, { cwd, result }: Evidence): Promise<Part> {
+  const context: ReportContext = { exitCode: result.exitCode, shorten: (path) => shorten(path, cwd) };
   // Loaded only when needed: the TAP parser brings a YAML parser with it.
-  if (format === "tap") return { format, ...(await import("./formats/tap.ts")).readTap(found.text) };
-  if (format === "sarif") return { format, ...readSarif(found.document) };
-  const reading = readEnvelope(found.document, {
+  if (format === "tap") return { format, ...(await import("./formats/tap.ts")).readTap(text) };
+  if (format === "go") return { format, ...readGo(text, context) };
+  if (format !== "envelope") return { format, ...DOCUMENT_READERS[format](document, context) };
+  const reading = readEnvelope(document, {
     hasGoal: plan.strategy === "goal",
     loadTranscript: (path) => loadTranscript(resolve(cwd, path)),
   });
-  return { format, reading: { ...reading, envelope: found.text } };
+  return { format, reading: { ...reading, envelope: text } };
 }
 
-async function readParts(plan: Plan, { report, cwd, stdoutPath }: Evidence): Promise<Part[]> {
+async function readParts(plan: Plan, evidence: Evidence): Promise<Part[]> {
   const { format } = plan;
+  const { report, cwd, stdoutPath } = evidence;
   if (format === "exit") return [];
-  if (report) {
-    return readEach("the report", report, cwd, (bytes) => {
-      const found = findReport(bytes, format, false);
-      if (!found) throw new UnreadableReport("is not JUnit XML, TAP, SARIF or an envelope");
-      return readFound(found, plan, cwd);
-    });
-  }
-  return about("the report on stdout", async () => {
-    const found = findReport(readInput(stdoutPath, "the stdout in", LIMITS.reportBytes), format, true);
-    return found ? [await readFound(found, plan, cwd)] : [];
+  const read = (bytes: Buffer): Promise<Part[]> =>
+    Promise.all(findReports(bytes, format, !report).map((found) => readFound(found, plan, evidence)));
+  if (!report)
+    return about("the report on stdout", () => read(readInput(stdoutPath, "the stdout in", LIMITS.reportBytes)));
+  const files = await readEach("the report", report, cwd, async (bytes, folder) => {
+    const parts = await read(bytes);
+    // Two modules may hold tests with one name. A report's own name cannot tell them apart: it often holds the time.
+    for (const part of folder ? parts : [])
+      if ("cases" in part) for (const one of part.cases) one.place = present([folder, one.place]).join(": ");
+    return parts;
   });
+  return files.flat();
 }
 
-function combine(parts: readonly Part[], exitCode: number): RunReading {
+async function combine(parts: readonly Part[], exitCode: number, listsPassed: boolean): Promise<RunReading> {
   const format = [...new Set(parts.map((part) => part.format))].join("+") || "exit";
-  const reports: Report[] = [];
-  for (const part of parts) {
-    if (!("reading" in part)) reports.push(part);
-    else if (parts.length === 1) return { ...part.reading, format };
-    else throw new UnreadableReport(`--report matches ${parts.length} files, and an envelope must be the only one`);
-  }
-  const counts = reports.flatMap((report) => report.tests ?? []);
-  const sum = (field: keyof TestCounts): number => counts.reduce((total, tests) => total + tests[field], 0);
-  const tests = counts.length > 0 ? { total: sum("total"), failed: sum("failed"), skipped: sum("skipped") } : undefined;
-  if (tests?.total === 0) throw new UnreadableReport("the report holds no tests");
-  const findings = reports.flatMap((report) => report.findings);
+  const envelope = parts.find((part) => "reading" in part);
+  if (envelope && parts.length === 1) return { ...envelope.reading, format };
+  if (envelope)
+    throw new UnreadableReport(`--report matches ${parts.length} files, and an envelope must be the only one`);
+  const testReports = parts.filter((part) => "cases" in part);
+  const cases = testReports.flatMap((part) => part.cases);
+  const results = testReports.length > 0 ? await about("the report", () => resultsOf(cases, listsPassed)) : undefined;
+  if (results?.tests.total === 0 && results.findings.length === 0)
+    throw new UnreadableReport("the report holds no tests");
+  const analysed = parts.flatMap((part) => ("results" in part ? part.results : []));
+  const findings = [...(results?.findings ?? []), ...analyserFindings(analysed)];
   const hasFinding = findings.some((finding) => !finding.retried);
-  const unexplained = `exit code ${exitCode}${reports.length > 0 ? ", with no finding in the report" : ""}`;
+  const unexplained = `exit code ${exitCode}${parts.length > 0 ? ", with no finding in the report" : ""}`;
   return {
     format,
     missionOutcome: hasFinding || exitCode !== 0 ? "defects-found" : "clean",
     reason: exitCode !== 0 && !hasFinding ? unexplained : undefined,
-    tests,
+    ...results,
     findings,
   };
 }
@@ -139,7 +161,9 @@ function readEnding(plan: Plan, { ending, exitCode }: RunResult): RunReading | u
 export async function readRun(plan: Plan, evidence: Evidence): Promise<RunReading> {
   const { result, har, cwd } = evidence;
   try {
-    const reading = readEnding(plan, result) ?? combine(await readParts(plan, evidence), result.exitCode);
+    const reading =
+      readEnding(plan, result) ??
+      (await combine(await readParts(plan, evidence), result.exitCode, plan.against !== undefined));
     if (har && result.ending === "exited" && reading.missionOutcome !== "crashed") {
       const recorded = await readEach("the HAR", har, cwd, (bytes) =>
         readHar(parseJson(new TextDecoder().decode(bytes))),

@@ -12,6 +12,12 @@ export interface Finding {
   message?: string;
   /** It failed, and then passed on a retry within the same run. */
   retried?: boolean;
+  /** Where it is, such as its suite or its line. That joins its id only if something else has the same id. */
+  place?: string;
+  /** Another test or result of the same run has its id. */
+  hasNamesake?: boolean;
+  /** It is the failure of what holds tests, such as a file that did not load. */
+  isSuite?: boolean;
 }
 
 export interface EnvelopeUsage {
@@ -48,6 +54,8 @@ export interface RunRecord {
   error?: { code: string; message: string };
   tests?: TestCounts;
   findings: Finding[];
+  /** The `passKey` of each test that passed. Only under `--against`, which must tell a fixed test from a removed one. */
+  passed?: number[];
   requests: Requests;
   controls: string[];
   answer?: unknown;
@@ -67,21 +75,27 @@ export const RUN_RECORD: ShapeOf<RunRecord> = {
   tests: optional(mapOf("number")),
   findings: [{ id: "string", kind: "string", title: "string", message: optional("string") }],
   requests: mapOf(["number"]),
+  passed: optional(["number"]),
   controls: ["string"],
   usage: optional({ judgments: "number", generations: "number" }),
 };
 
 /** What a run's ending and its report say. */
 export type RunReading = Pick<RunRecord, "missionOutcome"> &
-  Partial<Omit<RunRecord, "index" | "outcome" | "commandExitCode" | "durationMs" | "envelopePath">> & {
+  Partial<Omit<RunRecord, "index" | "outcome" | "passed" | "commandExitCode" | "durationMs" | "envelopePath">> & {
     /** The envelope as the command printed it, if it did. */
     envelope?: string;
+    passed?: Pick<Finding, "id" | "place">[];
   };
 
 /** Thrown by a reader. It makes the run `crashed`, with this cause. */
 export class UnreadableReport extends Error {}
 
 export const INTERRUPTED: RunReading = { missionOutcome: "inconclusive", interrupted: true, reason: "interrupted" };
+
+export function isFailure({ missionOutcome, interrupted }: RunRecord): boolean {
+  return missionOutcome !== "clean" && !interrupted;
+}
 
 export function crashed(code: string, message: string): RunReading {
   return { ok: false, missionOutcome: "crashed", error: { code, message }, reason: message };
@@ -114,20 +128,34 @@ export type RunFacts = Pick<RunRecord, "index" | "commandExitCode" | "durationMs
   relocate(text: string): string;
 };
 
-export function itemCount({ findings = [], requests = {}, controls = [] }: RunReading): number {
+export function itemCount({ findings = [], requests = {}, controls = [] }: Omit<RunReading, "passed">): number {
   return findings.length + Object.keys(requests).length + controls.length;
 }
 
-/** One of each identity. A real failure outranks one that a retry made good. */
+export function placedId({ id, place }: Pick<Finding, "id" | "place">): string {
+  return place === undefined ? id : clipIdentity(`${id} >> ${place}`);
+}
+
+/** A short stand-in for an id, since a run may hold a million tests that passed. */
+export function passKey(id: string): number {
+  return Number(Bun.hash.xxHash64(id) >> 12n);
+}
+
+function relocated<T extends Pick<Finding, "id" | "place">>(named: T, relocate: RunFacts["relocate"]): T {
+  return { ...named, id: clipIdentity(relocate(named.id)), place: named.place && clipIdentity(relocate(named.place)) };
+}
+
+/** One of each identity and place. A real failure outranks one that a retry made good. */
 function distinct(findings: readonly Finding[], relocate: RunFacts["relocate"]): Finding[] {
   const byId = new Map<string, Finding>();
   const shown = (text: string | undefined): string | undefined => text && clip(relocate(text), LIMITS.nameLength);
-  for (const finding of findings) {
-    const id = clipIdentity(relocate(finding.id));
-    const known = byId.get(id);
+  for (const read of findings) {
+    const finding = relocated(read, relocate);
+    const { id, title, file, fingerprint } = finding;
+    const key = placedId(finding);
+    const known = byId.get(key);
     if (known && (finding.retried || !known.retried)) continue;
-    const { title, file, fingerprint } = finding;
-    byId.set(id, { ...finding, id, title: shown(title) || id, file: shown(file), fingerprint: shown(fingerprint) });
+    byId.set(key, { ...finding, title: shown(title) || id, file: shown(file), fingerprint: shown(fingerprint) });
   }
   return [...byId.values()];
 }
@@ -136,6 +164,7 @@ export function makeRecord(read: RunReading, { hasGoal, relocate, index, ...fact
   const tooMany = `the run has more than the limit of ${LIMITS.itemsInRun} findings, requests and controls`;
   const { envelope: _, ...reading } = itemCount(read) > LIMITS.itemsInRun ? crashed("E_REPORT", tooMany) : read;
   const { ok = true, missionOutcome, findings = [], requests = {}, controls = [] } = reading;
+  const passed = reading.passed?.map((test) => relocated(test, relocate));
   const goalOutcome = hasGoal && ok ? (reading.goalOutcome ?? missionOutcome) : undefined;
   return {
     index,
@@ -146,6 +175,8 @@ export function makeRecord(read: RunReading, { hasGoal, relocate, index, ...fact
     exitCode: reading.exitCode ?? OUTCOME_EXIT_CODES[missionOutcome],
     ...facts,
     findings: distinct(findings, relocate),
+    // Both forms, since only the other runs can tell which of them will be its id.
+    passed: passed && [...new Set(passed.flatMap((test) => [test.id, placedId(test)]).map(passKey))],
     requests,
     controls,
   };

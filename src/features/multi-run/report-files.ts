@@ -1,5 +1,5 @@
 import { type BigIntStats, statSync, utimesSync } from "node:fs";
-import { resolve } from "node:path";
+import { dirname, relative, resolve } from "node:path";
 import { errorCode } from "../../os/errors.ts";
 import { UnreadableReport } from "./record.ts";
 
@@ -76,11 +76,16 @@ export class ReportFiles {
     }
   }
 
-  /** The files that the run wrote. There is at least one. */
-  written(): { path: string; bytes: number }[] {
+  /** The files that the run wrote. There is at least one. `folder` is the part of its folder that the wildcards matched. */
+  written(): { path: string; bytes: number; folder: string }[] {
     const matches = [...this.matches()];
     const fresh = matches.filter(([path, stats]) => !isUnchanged(this.leftovers.get(path), stats));
-    if (fresh.length > 0) return fresh.map(([path, { size }]) => ({ path, bytes: Number(size) }));
+    if (fresh.length > 0)
+      return fresh.map(([path, { size }]) => ({
+        path,
+        bytes: Number(size),
+        folder: path === this.literal ? "" : relative(this.folder, dirname(path)),
+      }));
     if (matches.length > 0) throw new UnreadableReport("is left over from before; this run did not write it");
     const isFolder = statOf(this.literal)?.isDirectory();
     throw new UnreadableReport(isFolder ? "is a folder; name the files in it, as in FOLDER/*.xml" : "was not written");

@@ -1,8 +1,10 @@
-import { LIMITS } from "./limits.ts";
-import { type GoalEnding, mostSevere, OUTCOME_EXIT_CODES, type RunOutcome } from "./outcome.ts";
+import { type Comparison, compare } from "./against/comparison.ts";
+import { type RunGroup, separateNamesakes } from "./ledger.ts";
+import { type GoalEnding, isBroken, mostSevere, OUTCOME_EXIT_CODES, type RunOutcome } from "./outcome.ts";
 import { diffPersonas, type PersonaDiff } from "./persona-diff.ts";
 import type { Plan } from "./plan.ts";
-import { type EnvelopeUsage, type Finding, itemCount, type RunRecord } from "./record.ts";
+import { type EnvelopeUsage, isFailure } from "./record.ts";
+import type { Commits } from "./store.ts";
 import { type Cell, type VotedFinding, vote } from "./vote.ts";
 
 export interface UsageSum extends EnvelopeUsage {
@@ -12,7 +14,7 @@ export interface UsageSum extends EnvelopeUsage {
 }
 
 /** One entry for each run; undefined where it reported nothing. A cost that no run knew stays unknown. */
-export function sumUsage(runs: readonly (EnvelopeUsage | undefined)[]): UsageSum {
+function sumUsage(runs: readonly (EnvelopeUsage | undefined)[]): UsageSum {
   const reported = runs.filter((usage) => usage !== undefined);
   const sum = (field: Exclude<keyof EnvelopeUsage, "priced">): number =>
     reported.reduce((total, usage) => total + (usage[field] ?? 0), 0);
@@ -34,42 +36,17 @@ export function sumUsage(runs: readonly (EnvelopeUsage | undefined)[]): UsageSum
   };
 }
 
-/** One persona's runs so far. */
-export interface PersonaRuns {
-  /** Without their findings' messages, which would be most of the memory and of the result. */
-  runs: RunRecord[];
-  /** The first message of each finding, by its identity. */
-  messages: Map<string, string>;
-}
-
-/** Collects the records that the result is made from. */
-export class Ledger {
-  /** `undefined` is the key where the plan has no personas. */
-  readonly personas = new Map<string | undefined, PersonaRuns>();
-  private items = 0;
-  private messages = 0;
-
-  get isFull(): boolean {
-    return this.items > LIMITS.itemsInResult;
-  }
-
-  add(persona: string | undefined, record: RunRecord): void {
-    const entries: PersonaRuns = this.personas.get(persona) ?? { runs: [], messages: new Map() };
-    this.personas.set(persona, entries);
-    const lighten = ({ message, ...finding }: Finding): Finding => {
-      if (message && !entries.messages.has(finding.id) && this.messages++ < LIMITS.messagesInResult) {
-        entries.messages.set(finding.id, message);
-      }
-      return finding;
-    };
-    entries.runs.push({ ...record, findings: record.findings.map(lighten) });
-    this.items += itemCount(record);
-  }
-}
-
 export const SCHEMA_VERSION = 1;
 
 export type PersonaFinding = VotedFinding & { persona?: string };
+
+/** The other side of `--against`. */
+export interface BaseResult {
+  ref: string;
+  commit: string | undefined;
+  missionOutcome: RunOutcome;
+  cells: Cell[];
+}
 
 export interface MultiRunResult {
   schemaVersion: number;
@@ -88,6 +65,13 @@ export interface MultiRunResult {
   exitCode: number;
   findings: PersonaFinding[];
   flaky: PersonaFinding[];
+  /** No run had a report, so the vote knows nothing of single tests. */
+  exitCodesOnly?: true;
+  /** Under `--until-fail`, the run that ended it. */
+  stoppedAt?: { run: number; persona?: string };
+  /** Once every run of `--against` has finished. */
+  comparison?: Comparison;
+  base?: BaseResult;
   diff?: PersonaDiff;
   usage: UsageSum;
   resultPath: string;
@@ -105,9 +89,10 @@ export interface Stop {
 export interface Framing extends Pick<MultiRunResult, "label" | "resultPath" | "reportPath"> {
   failOnFlaky: boolean;
   stop?: Stop;
+  commits?: Commits;
 }
 
-function isUnsteady({ flaky, outcomes }: Cell): boolean {
+export function isUnsteady({ flaky, outcomes }: Cell): boolean {
   return flaky.length > 0 || Object.keys(outcomes).length > 1;
 }
 
@@ -115,50 +100,81 @@ function only<T>(values: readonly T[]): T | undefined {
   return new Set(values).size === 1 ? values[0] : undefined;
 }
 
-function verdictOf(
-  cells: readonly Cell[],
-  failOnFlaky: boolean,
-): Pick<MultiRunResult, "outcome" | "missionOutcome" | "reason" | "exitCode"> {
+type Conclusion = Pick<MultiRunResult, "outcome" | "missionOutcome" | "reason" | "exitCode" | "comparison">;
+
+const FAILED_ON_FLAKY = {
+  reason: "--fail-on-flaky: something was flaky, or the runs disagreed",
+  exitCode: OUTCOME_EXIT_CODES.intermittent,
+};
+
+function conclude(cells: readonly Cell[], failOnFlaky: boolean): Conclusion {
   const missionOutcome = mostSevere(cells.map((cell) => cell.missionOutcome));
   const outcome = only(cells.map((cell) => cell.outcome)) ?? "mixed";
-  if (failOnFlaky && missionOutcome === "clean" && cells.some(isUnsteady)) {
-    const reason = "--fail-on-flaky: something was flaky, or the runs disagreed";
-    return { outcome, missionOutcome, reason, exitCode: OUTCOME_EXIT_CODES.intermittent };
-  }
+  if (failOnFlaky && missionOutcome === "clean" && cells.some(isUnsteady))
+    return { outcome, missionOutcome, ...FAILED_ON_FLAKY };
   const worst = cells.find((cell) => cell.missionOutcome === missionOutcome);
   const reason = worst?.reason && worst.persona ? `${worst.persona}: ${worst.reason}` : worst?.reason;
   return { outcome, missionOutcome, reason, exitCode: OUTCOME_EXIT_CODES[missionOutcome] };
 }
 
-/** A pure function of the records. Until every run has finished, it proves nothing. */
-export function makeResult(
-  plan: Plan,
-  records: ReadonlyMap<string | undefined, PersonaRuns>,
-  framing: Framing,
-): MultiRunResult {
-  const { repeat, minAgreement, personas } = plan;
-  const groups = personas.length > 0 ? personas : [undefined];
-  const cells = groups.flatMap((persona) => {
-    const entries = records.get(persona?.name);
-    return entries ? vote(entries.runs, plan, persona, entries.messages) : [];
+/** The outcome stays that of the user's files, and the exit code answers "did I break it?". */
+function concludeAgainst(
+  groups: readonly RunGroup[],
+  sides: { own: readonly Cell[]; base: readonly Cell[] },
+  repeat: number,
+  failOnFlaky: boolean,
+): Conclusion {
+  const [own, base] = [conclude(sides.own, false), conclude(sides.base, false)];
+  const unproved = [own, base].find(({ missionOutcome }) => isBroken(missionOutcome) || missionOutcome === "hang");
+  const comparison = compare(groups, repeat, !isBroken(own.missionOutcome) && !isBroken(base.missionOutcome));
+  const why = unproved?.reason ?? unproved?.missionOutcome;
+  const reason = unproved && `the runs on ${unproved === own ? "your files" : "the base"} proved nothing (${why})`;
+  const answer = (outcome: RunOutcome): Conclusion => ({
+    ...own,
+    comparison,
+    reason,
+    exitCode: OUTCOME_EXIT_CODES[outcome],
   });
-  const runs = cells.flatMap((cell) => cell.runs);
+  if (comparison.new.length > 0) return answer("defects-found");
+  if (unproved) return answer("inconclusive");
+  if (comparison.unsure.length > 0) return answer("intermittent");
+  return { ...answer("clean"), ...(failOnFlaky && sides.own.some(isUnsteady) && FAILED_ON_FLAKY) };
+}
+
+/** A pure function of the records. Until every run has finished, it proves nothing. */
+export function makeResult(plan: Plan, collected: readonly RunGroup[], framing: Framing): MultiRunResult {
+  const { repeat, minAgreement, personas, against } = plan;
+  const groups = separateNamesakes(collected);
+  const everyone = personas.length > 0 ? personas : [undefined];
+  const cellsOn = (onBase: boolean): Cell[] =>
+    everyone.flatMap((persona) => {
+      const group = groups.find((known) => known.persona === persona?.name && known.onBase === onBase);
+      return group ? vote(group.runs, plan, persona) : [];
+    });
+  const [cells, baseCells] = [cellsOn(false), cellsOn(true)];
+  const runs = [...cells, ...baseCells].flatMap((cell) => cell.runs);
   const finished = runs.filter((run) => !run.interrupted).length;
-  const complete = finished === repeat * groups.length;
+  const planned = repeat * everyone.length * (against === undefined ? 1 : 2);
+  const failing = plan.untilFail ? cells.find((cell) => cell.runs.some(isFailure)) : undefined;
+  const complete = finished === planned || failing !== undefined;
   const stop = complete ? undefined : framing.stop;
-  const verdict: ReturnType<typeof verdictOf> = complete
-    ? verdictOf(cells, framing.failOnFlaky)
-    : {
-        outcome: "inconclusive",
-        missionOutcome: "inconclusive",
-        reason: `${stop?.why ?? "incomplete"}; ${finished} of ${repeat * groups.length} runs finished`,
-        exitCode: stop?.exitCode ?? OUTCOME_EXIT_CODES.inconclusive,
-      };
+  const unfinished = (): Conclusion => ({
+    outcome: "inconclusive",
+    missionOutcome: "inconclusive",
+    reason: `${stop?.why ?? "incomplete"}; ${finished} of ${planned} runs finished`,
+    exitCode: stop?.exitCode ?? OUTCOME_EXIT_CODES.inconclusive,
+  });
+  const concluded = (): Conclusion =>
+    against === undefined
+      ? conclude(failing ? [failing] : cells, framing.failOnFlaky)
+      : concludeAgainst(groups, { own: cells, base: baseCells }, repeat, framing.failOnFlaky);
+  const { comparison, ...conclusion } = complete ? concluded() : unfinished();
   const sharedGoal = complete ? only(cells.map((cell) => cell.goalOutcome)) : undefined;
   const gather = (list: "findings" | "flaky"): PersonaFinding[] =>
     cells.flatMap(({ persona, [list]: found }) =>
       persona ? found.map((finding) => ({ persona, ...finding })) : found,
     );
+  const baseOutcome = mostSevere(baseCells.map((cell) => cell.missionOutcome));
   return {
     schemaVersion: SCHEMA_VERSION,
     kind: "multi-run",
@@ -168,10 +184,17 @@ export function makeResult(
     minAgreement,
     complete,
     interrupted: stop?.signal ? { signal: stop.signal } : undefined,
-    ...verdict,
-    goalOutcome: plan.strategy === "goal" ? (sharedGoal ?? verdict.missionOutcome) : undefined,
+    ...conclusion,
+    goalOutcome: plan.strategy === "goal" ? (sharedGoal ?? conclusion.missionOutcome) : undefined,
     findings: gather("findings"),
     flaky: gather("flaky"),
+    exitCodesOnly: only(runs.flatMap((run) => run.format ?? [])) === "exit" || undefined,
+    stoppedAt: failing && { run: failing.runs.find(isFailure)?.index ?? 0, persona: failing.persona ?? undefined },
+    comparison,
+    base:
+      against === undefined
+        ? undefined
+        : { ref: against, commit: framing.commits?.base, missionOutcome: baseOutcome, cells: baseCells },
     diff: personas.length > 0 ? diffPersonas(cells) : undefined,
     usage: sumUsage(runs.map((run) => run.usage)),
     resultPath: framing.resultPath,

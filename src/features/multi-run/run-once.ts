@@ -26,7 +26,7 @@ export interface RunContext {
   /** Each run waits for a slot. */
   gate: boolean;
   /** Gives each run a place of its own. */
-  isolate?(signal: AbortSignal): Promise<Workplace>;
+  isolate?(planned: PlannedRun): Promise<Workplace>;
   note(message: string): void;
 }
 
@@ -45,6 +45,8 @@ function surroundings(
   const env = {
     ...place.env,
     DROVER_RUN: values.run,
+    // Every run is a run: the memo neither answers nor shares one.
+    DROVER_RUN_FRESH: "1",
     DROVER_RUN_DIR: values.run_dir,
     DROVER_PERSONA: values.persona ?? null,
     DROVER_STORAGE_STATE: values.storage_state ?? null,
@@ -119,7 +121,7 @@ export async function runOnce(context: RunContext, planned: PlannedRun): Promise
     storage_state: planned.persona?.storageState ?? plan.storageState,
   };
   makeRunFolder(folder);
-  const place = (await context.isolate?.(context.signal)) ?? inPlace(plan.cwd);
+  const place = (await context.isolate?.(planned)) ?? inPlace(plan.cwd);
   const finish = ({ reading, result }: Ran): RunRecord => {
     const record = makeRecord(reading, {
       index: planned.index,

@@ -2,9 +2,9 @@ import { mkdirSync, readdirSync, rmSync, writeFileSync } from "node:fs";
 import { stateToResume } from "../../cli/resume.ts";
 import { usageError } from "../../os/errors.ts";
 import { writeAtomic } from "../../os/files.ts";
-import { mapOf, readStored } from "../../os/stored.ts";
+import { mapOf, optional, readStored } from "../../os/stored.ts";
 import { type Plan, type PlannedRun, plannedRuns, runFolder } from "./plan.ts";
-import { RUN_RECORD, type RunRecord } from "./record.ts";
+import { placedId, RUN_RECORD, type RunRecord } from "./record.ts";
 import { SCHEMA_VERSION } from "./result.ts";
 
 export const FILES = {
@@ -17,6 +17,28 @@ export const FILES = {
   stderr: "stderr.log",
   setup: "setup.log",
 } as const;
+
+/** What isolated runs start from. */
+export interface Commits {
+  snapshot: string;
+  /** Of `--against`. */
+  base?: string;
+}
+
+interface StoredPlan {
+  digests: Record<string, string>;
+  commits?: Commits;
+}
+
+export interface Store {
+  commits: Commits | undefined;
+  /** The record of a run that finished in OUT before. */
+  finished(planned: PlannedRun): RunRecord | undefined;
+}
+
+function digest(value: unknown): string {
+  return Bun.CryptoHasher.hash("sha256", JSON.stringify(value ?? null), "hex");
+}
 
 /** A hash for each part, under the name that the user knows it by. A command line may hold secrets. */
 function digestsOf(plan: Plan): Record<string, string> {
@@ -37,49 +59,59 @@ function digestsOf(plan: Plan): Record<string, string> {
     "--isolate": plan.isolate,
     "--copy": plan.copy,
     "--setup": plan.setup,
+    "--against": plan.against,
   };
-  const digest = (value: unknown): string => Bun.CryptoHasher.hash("sha256", JSON.stringify(value ?? null), "hex");
   return Object.fromEntries(Object.entries(parts).map(([name, value]) => [name, digest(value)]));
 }
 
-export function folderOf(out: string, { persona, index }: PlannedRun): string {
-  return `${out}/${runFolder(persona?.name, index)}`;
+export function folderOf(out: string, { persona, index, onBase }: PlannedRun): string {
+  return `${out}/${runFolder(persona?.name, index, onBase)}`;
 }
 
 function refuseOccupied(out: string, plan: Plan): void {
-  const wanted = new Set(plannedRuns(plan).map(({ persona, index }) => persona?.name ?? runFolder(null, index)));
+  const wanted = new Set(
+    plannedRuns(plan).map(({ persona, index, onBase }) => persona?.name ?? runFolder(null, index, onBase)),
+  );
   const taken = readdirSync(out).find(
     (name) => wanted.has(name) || name === FILES.page || name.endsWith(".result.json"),
   );
   if (taken) throw usageError(`${out} already holds ${taken}, which this would overwrite`, "give another --out");
 }
 
-/** Claims OUT for the plan, and gives a way to read the runs that finished there before. */
-export function openStore(out: string, plan: Plan, resume: boolean): (planned: PlannedRun) => RunRecord | undefined {
+/** Claims OUT for the plan. `pin` gives the commits to store with it, from those that were stored before. */
+export async function openStore(
+  out: string,
+  plan: Plan,
+  resume: boolean,
+  pin: (earlier: Commits | undefined, isResumed: boolean) => Promise<Commits | undefined>,
+): Promise<Store> {
   const digests = digestsOf(plan);
-  const earlier = stateToResume<{ digests: Record<string, string> }>(out, resume, {
+  const earlier = stateToResume<StoredPlan>(out, resume, {
     file: FILES.plan,
     version: SCHEMA_VERSION,
-    shape: { digests: mapOf("string") },
+    shape: { digests: mapOf("string"), commits: optional(mapOf("string")) },
     atStake: () => "already holds results",
     difference(stored) {
-      const changed = Object.keys(digests).filter((name) => stored.digests[name] !== digests[name]);
+      // A plan from before a flag existed did not use it.
+      const changed = Object.keys(digests).filter((name) => (stored.digests[name] ?? digest(null)) !== digests[name]);
       return changed.length > 0 ? `holds the runs of a different plan (changed: ${changed.join(", ")})` : undefined;
     },
   });
-  if (!earlier) {
-    refuseOccupied(out, plan);
-    writeAtomic(`${out}/${FILES.plan}`, `${JSON.stringify({ schemaVersion: SCHEMA_VERSION, digests }, null, 2)}\n`);
-    return () => undefined;
-  }
   // Read only so that a newer drover's result is refused, not overwritten.
-  readStored(`${out}/${FILES.result}`, SCHEMA_VERSION, {});
-  return (planned) => {
+  if (earlier) readStored(`${out}/${FILES.result}`, SCHEMA_VERSION, {});
+  else refuseOccupied(out, plan);
+  const commits = await pin(earlier?.commits, earlier !== undefined);
+  if (!earlier || commits !== earlier.commits) {
+    const stored = { schemaVersion: SCHEMA_VERSION, digests, commits };
+    writeAtomic(`${out}/${FILES.plan}`, `${JSON.stringify(stored, null, 2)}\n`);
+  }
+  const finished = (planned: PlannedRun): RunRecord | undefined => {
     const folder = folderOf(out, planned);
-    const record = readStored(`${folder}/${FILES.record}`, SCHEMA_VERSION, RUN_RECORD);
+    const record = earlier && readStored(`${folder}/${FILES.record}`, SCHEMA_VERSION, RUN_RECORD);
     const isFinished = typeof record === "object" && record.index === planned.index && !record.interrupted;
     return isFinished ? { ...record, envelopePath: `${folder}/${FILES.envelope}` } : undefined;
   };
+  return { commits, finished };
 }
 
 /** Empty, so that nothing of an interrupted attempt can pass for the new one's. */
@@ -92,7 +124,7 @@ export function makeRunFolder(folder: string): void {
 /** `printed` is the command's own envelope; any other run gets one made from its record. */
 export function saveRun(folder: string, record: RunRecord, printed: string | undefined): void {
   const { ok, error, missionOutcome, reason, tests } = record;
-  const findings = record.findings.map(({ id }) => ({ id }));
+  const findings = record.findings.map((finding) => ({ id: finding.hasNamesake ? placedId(finding) : finding.id }));
   const made = error ? { v: 1, ok, error } : { v: 1, ok: true, data: { missionOutcome, reason, tests, findings } };
   // The command may have removed its folder.
   mkdirSync(folder, { recursive: true, mode: 0o700 });

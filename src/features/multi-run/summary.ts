@@ -1,7 +1,12 @@
+import { dirname } from "node:path";
 import type { Board } from "../../cli/board.ts";
 import { plain, table } from "../../cli/output.ts";
 import { formatDuration } from "../../os/units.ts";
+import { CHANGES, type Comparison } from "./against/comparison.ts";
 import {
+  describeAnswer,
+  describeCounts,
+  describeDoubt,
   describeFailureRate,
   describeOutcomes,
   describePlace,
@@ -16,7 +21,7 @@ import {
 import { clip } from "./limits.ts";
 import type { Watcher } from "./multi-run.ts";
 import type { PersonaDiff, Presence } from "./persona-diff.ts";
-import type { PlannedRun } from "./plan.ts";
+import { type PlannedRun, runFolder } from "./plan.ts";
 import type { RunRecord } from "./record.ts";
 import type { MultiRunResult, PersonaFinding } from "./result.ts";
 import type { Cell } from "./vote.ts";
@@ -24,6 +29,7 @@ import type { Cell } from "./vote.ts";
 const MOST_ROWS = 15;
 const LONGEST_TITLE = 110;
 const BAR_WIDTH = 20;
+const CHANGE_TITLES = { new: "New", unsure: "Unsure", fixed: "Fixed", existing: "Existing" } as const;
 
 function section<Item>(title: string, items: readonly Item[], row: (item: Item) => string[]): string[] {
   if (items.length === 0) return [];
@@ -39,22 +45,37 @@ function findingRow(finding: PersonaFinding): string[] {
   return [...(persona ? [persona] : []), stability, describeRate(finding), name];
 }
 
-function cellRow(cell: Cell): string[] {
+function comparisonLines(comparison: Comparison): string[] {
+  return CHANGES.flatMap((change) =>
+    section(CHANGE_TITLES[change], comparison[change], (finding) => {
+      const { persona, seen, seenOnBase, of, title } = finding;
+      const doubt = describeDoubt(finding, change === "existing");
+      const name = clip(plain(title), LONGEST_TITLE) + (doubt && `  (${doubt})`);
+      return [...(persona ? [persona] : []), `${seen}/${of} now`, `${seenOnBase}/${of} on the base`, name];
+    }),
+  );
+}
+
+function cellRow(cell: Cell, side: string | undefined): string[] {
   return [
+    ...(side ? [side] : []),
     ...(cell.persona ? [cell.persona, cell.outcome] : []),
     `${describeOutcomes(cell)}; ${describeFailureRate(cell)}`,
   ];
 }
 
 /** The runs whose outcome no finding explains, grouped by cause. */
-function troubles(cells: readonly Cell[]): string[][] {
+function troubles(cells: readonly Cell[], noun: "run" | "base"): string[][] {
   return cells.flatMap(({ persona, runs }) => {
     const troubled = runs.filter((run) => run.reason && run.missionOutcome !== "clean" && !run.interrupted);
     // A cause may name the run's own folder.
-    const byCause = Map.groupBy(troubled, (run) => `${run.outcome} ${run.reason?.replaceAll(`run-${run.index}/`, "")}`);
+    const byCause = Map.groupBy(
+      troubled,
+      (run) => `${run.outcome} ${run.reason?.replaceAll(`${noun}-${run.index}/`, "")}`,
+    );
     return [...byCause.values()].map(([first, ...others]) => [
       ...(persona ? [persona] : []),
-      `run ${first?.index}${others.length > 0 ? ` and ${others.length} more` : ""}`,
+      `${noun} ${first?.index}${others.length > 0 ? ` and ${others.length} more` : ""}`,
       `${first?.outcome}: ${first?.reason}`,
     ]);
   });
@@ -78,20 +99,30 @@ function diffLines(diff: PersonaDiff): string[] {
 }
 
 export function summaryLines(result: MultiRunResult): string[] {
-  const { missionOutcome, findings, flaky, cells, diff, reason } = result;
+  const { missionOutcome, findings, flaky, cells, diff, reason, base, comparison, stoppedAt } = result;
   const usage = describeUsage(result.usage);
-  const isExplainedBelow = result.complete && missionOutcome === "crashed";
-  return [
-    `${missionOutcome}: ${findings.length} agreed, ${flaky.length} flaky (${describePlan(result)})`,
-    ...table(cells.map(cellRow)).map((line) => `  ${line}`),
-    ...(reason && !isExplainedBelow ? [`  ${reason}`] : []),
+  const isExplainedBelow = result.complete && missionOutcome === "crashed" && !base;
+  const sides = [
+    ...cells.map((cell) => cellRow(cell, base && "your files")),
+    ...(base?.cells ?? []).map((cell) => cellRow(cell, "the base")),
+  ];
+  const votes = (): string[] => [
     ...section("Agreed, with rate and 95% interval", findings, findingRow),
     ...section("Flaky, with rate and 95% interval", flaky, findingRow),
-    ...section("Causes", troubles(cells), (row) => row),
+  ];
+  return [
+    `${describeAnswer(result)}: ${describeCounts(result)} (${describePlan(result)})`,
+    ...table(sides).map((line) => `  ${line}`),
+    ...(reason && !isExplainedBelow ? [`  ${reason}`] : []),
+    ...(comparison ? comparisonLines(comparison) : votes()),
+    ...section("Causes", [...troubles(cells, "run"), ...troubles(base?.cells ?? [], "base")], (row) => row),
     ...(diff ? diffLines(diff) : []),
     ...section("Warnings", warningsOf(result), (warning) => [warning]),
     "",
     ...(usage ? [`Usage: ${usage}`] : []),
+    ...(stoppedAt
+      ? [`That run's output: ${dirname(result.reportPath)}/${runFolder(stoppedAt.persona, stoppedAt.run)}`]
+      : []),
     `Report: ${result.reportPath}`,
   ].map(plain);
 }
@@ -99,7 +130,8 @@ export function summaryLines(result: MultiRunResult): string[] {
 export function watchRuns(board: Board, out: string): Watcher {
   const outcomes = new Map<string, number>();
   let [total, done] = [0, 0];
-  const nameOf = ({ persona, index }: PlannedRun): string => `${persona ? `${persona.name} ` : ""}run ${index}`;
+  const nameOf = ({ persona, index, onBase }: PlannedRun): string =>
+    `${persona ? `${persona.name} ` : ""}${onBase ? "base" : "run"} ${index}`;
   const count = (records: readonly RunRecord[]): void => {
     done += records.length;
     for (const { outcome } of records) outcomes.set(outcome, (outcomes.get(outcome) ?? 0) + 1);

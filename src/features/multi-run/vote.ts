@@ -1,9 +1,9 @@
 import { type Interval, wilsonInterval } from "../../os/interval.ts";
 import { fold, type GoalEnding, isBroken, OUTCOME_EXIT_CODES, type RunOutcome } from "./outcome.ts";
 import type { Persona } from "./personas.ts";
-import { type Finding, mergeRequests, type Requests, type RunRecord } from "./record.ts";
+import { type Finding, isFailure, mergeRequests, type Requests, type RunRecord } from "./record.ts";
 
-export interface VotedFinding extends Omit<Finding, "retried"> {
+export interface VotedFinding extends Omit<Finding, "retried" | "place" | "hasNamesake" | "isSuite"> {
   status: "agreed" | "flaky";
   seen: number;
   of: number;
@@ -39,9 +39,9 @@ export interface Cell {
 export interface Quorum {
   repeat: number;
   minAgreement: number;
+  /** One run that is not clean decides. */
+  untilFail?: boolean;
 }
-
-type Messages = ReadonlyMap<string, string>;
 
 /** The kinds of failure in which a run never got to see the app. */
 const NEVER_SAW_THE_APP = /^(target-un(reachable|responsive)|degraded-environment)$/;
@@ -59,6 +59,8 @@ function prevailing<T>(values: readonly T[], minAgreement: number): T | undefine
 }
 
 function verdictOf(runs: readonly RunRecord[], quorum: Quorum): { missionOutcome: RunOutcome; reason?: string } {
+  const failure = quorum.untilFail && runs.find(isFailure);
+  if (failure) return { missionOutcome: failure.missionOutcome };
   const agreed = prevailing(
     runs.map((run) => run.missionOutcome),
     quorum.minAgreement,
@@ -75,22 +77,28 @@ function verdictOf(runs: readonly RunRecord[], quorum: Quorum): { missionOutcome
   return { missionOutcome: "inconclusive", reason: `only ${runs.length} of ${quorum.repeat} runs have finished` };
 }
 
+/** Without what only the ledger needs, and without the message, which the result holds once. */
+function shown({ id, kind, title, fingerprint, route, file }: Finding): Finding {
+  return { id, kind, title, fingerprint, route, file };
+}
+
 /** Most frequent first. */
-function voteOnFindings(runs: readonly RunRecord[], minAgreement: number, messages?: Messages): VotedFinding[] {
+function voteOnFindings(runs: readonly RunRecord[], minAgreement: number): VotedFinding[] {
   const sightings = new Map<string, { first: Finding; runs: number[]; retriedIn: number[] }>();
   for (const { index, findings } of runs) {
     for (const finding of findings) {
       const sighting = sightings.get(finding.id) ?? { first: finding, runs: [], retriedIn: [] };
       sightings.set(finding.id, sighting);
+      if (finding.message && !sighting.first.message) sighting.first = finding;
       if (sighting.runs.at(-1) === index) continue;
       sighting.runs.push(index);
       if (finding.retried) sighting.retriedIn.push(index);
     }
   }
   const voted = [...sightings.values()].map(
-    ({ first: { retried: _, ...finding }, runs: seenIn, retriedIn }): VotedFinding => ({
-      ...finding,
-      message: messages?.get(finding.id),
+    ({ first, runs: seenIn, retriedIn }): VotedFinding => ({
+      ...shown(first),
+      message: first.message,
       status: seenIn.length - retriedIn.length >= minAgreement ? "agreed" : "flaky",
       seen: seenIn.length,
       of: runs.length,
@@ -118,14 +126,15 @@ function warningsOf(runs: readonly RunRecord[]): Pick<Cell, "sessionLost" | "not
 }
 
 /** The order of `records` makes no difference. */
-export function vote(records: readonly RunRecord[], quorum: Quorum, persona?: Persona, messages?: Messages): Cell {
-  const { minAgreement } = quorum;
+export function vote(records: readonly RunRecord[], quorum: Quorum, persona?: Persona): Cell {
+  // Under --until-fail, the runs that were made are all that there is to agree.
+  const minAgreement = quorum.untilFail ? Math.floor(records.length / 2) + 1 : quorum.minAgreement;
   const runs = records.toSorted((a, b) => a.index - b.index);
   const { missionOutcome, reason } = verdictOf(runs, quorum);
   const endings = runs.flatMap((run) => run.goalOutcome ?? []);
   const shared = prevailing(endings, minAgreement);
   const outcome = shared && fold(shared) === missionOutcome ? shared : missionOutcome;
-  const findings = voteOnFindings(runs, minAgreement, messages);
+  const findings = voteOnFindings(runs, minAgreement);
   const requests = recurring(
     runs.map((run) => Object.keys(run.requests)),
     minAgreement,
@@ -148,6 +157,9 @@ export function vote(records: readonly RunRecord[], quorum: Quorum, persona?: Pe
     requests: mergeRequests(runs.flatMap((run) => Object.entries(run.requests)).filter(([key]) => requests.has(key))),
     controls: [...controls].sort(),
     ...warningsOf(runs),
-    runs,
+    runs: runs.map((run) => ({
+      ...run,
+      findings: run.findings.map((one) => ({ ...shown(one), retried: one.retried })),
+    })),
   };
 }

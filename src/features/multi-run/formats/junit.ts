@@ -1,80 +1,71 @@
-import { errorMessage } from "../../../os/errors.ts";
-import { type Fields, fields, text } from "../../../os/json.ts";
-import { clip, LIMITS } from "../limits.ts";
-import { type Finding, type TestCounts, UnreadableReport } from "../record.ts";
-import { excerpt, failedTest, type Report, requireFew } from "./report.ts";
+import { type Fields, text } from "../../../os/json.ts";
+import { joinTries } from "./cases.ts";
+import { type CaseState, present, type Report, type ReportContext, type TestCase } from "./report.ts";
+import { attribute, childrenOf, requireShallow, tagsIn } from "./xml.ts";
 
-// biome-ignore lint/suspicious/noControlCharactersInRegex: these are what it looks for
-const COLOUR_CODE = /(?:\x1b|&#0*27;|&#x0*1b;)\[[\d;]*[a-z]/gi;
-// biome-ignore lint/suspicious/noControlCharactersInRegex: these are what it looks for
-const CONTROL_CODE = /[\0-\x08\x0b\x0c\x0e-\x1f]|&#(?:x0*1?[\da-f]|0*(?:[12]?\d|3[01]));/gi;
+/** googletest and CTest mark such a test with an attribute, and no element. */
+const DID_NOT_RUN = /^(not_?run|disabled|skip(ped)?|ignored|suppressed|pending|untested)$/i;
+const FAILURES = ["failure", "error"];
+const FAILED_TRIES = ["flakyFailure", "flakyError"];
 
-function parseXml(bytes: Buffer): Fields {
-  try {
-    return Bun.XML.parse(bytes);
-  } catch {
-    // Test runners copy terminal codes into their reports, and wrappers add blank lines. XML allows neither.
-    const tidied = bytes
-      .toString("latin1")
-      .replace(/^(\xef\xbb\xbf)?\s+/, "")
-      .replace(COLOUR_CODE, "")
-      .replace(CONTROL_CODE, " ");
-    if (tidied === "") throw new UnreadableReport("is empty");
-    try {
-      return Bun.XML.parse(Buffer.from(tidied, "latin1"));
-    } catch (error) {
-      const fault = errorMessage(error).replace(/^XML Parse error: /, "");
-      throw new UnreadableReport(`is cut short or not valid XML (${clip(fault, 120)})`);
-    }
-  }
+function firstOf(element: Fields, tags: readonly string[]): Fields | undefined {
+  const tag = tags.find((name) => element[name] !== undefined);
+  return tag === undefined ? undefined : childrenOf(element, tag)[0];
 }
 
-function each(children: unknown): unknown[] {
-  return Array.isArray(children) ? children : children === undefined ? [] : [children];
+/** As in Jenkins, `skipped` outranks a failure: that is how a failing to-do is written. An `error` is never expected. */
+function stateOf(element: Fields): CaseState {
+  const result = attribute(element, "result");
+  if (element.error !== undefined) return "failed";
+  // googletest says itself that a test ran to its end, though it asked to be skipped after a failure.
+  if (element.skipped !== undefined && result !== "completed") return "skipped";
+  if (element.failure !== undefined) return "failed";
+  if ([attribute(element, "status"), result].some((word) => word && DID_NOT_RUN.test(word))) return "skipped";
+  if (element.skipped !== undefined) return "skipped";
+  return firstOf(element, FAILED_TRIES) ? "retried" : "passed";
 }
 
-function messageOf(children: unknown): string | undefined {
-  const [first] = each(children);
-  const { "@message": message, "#text": body, "@type": type } = fields(first);
-  return text(first) ?? (text(message) || text(body) || text(type));
-}
-
-function findingOf(element: Fields): Finding | undefined {
-  const failure = element.failure ?? element.error;
-  const retry = element.flakyFailure ?? element.flakyError;
-  if (failure === undefined && retry === undefined) return undefined;
-  const names = [text(element["@classname"]), text(element["@name"]) || "(unnamed)"];
+function caseOf(element: Fields, suites: readonly string[]): TestCase {
+  const failure = firstOf(element, FAILURES) ?? firstOf(element, FAILED_TRIES);
+  const file = attribute(element, "file");
+  const className = attribute(element, "classname");
   return {
-    ...failedTest(
-      names.filter((name): name is string => Boolean(name)),
-      messageOf(failure ?? retry),
-    ),
-    file: excerpt(text(element["@file"])),
-    retried: failure === undefined || undefined,
+    names: present([className, attribute(element, "name") ?? "(unnamed)"]),
+    state: stateOf(element),
+    place: present([...suites, file]).join(" > "),
+    message: failure && (attribute(failure, "message") || text(failure["#text"]) || attribute(failure, "type")),
+    file,
+    // pytest writes a second case for a failed teardown, and one for each rerun.
+    isUniquelyNamed: suites[0] === "pytest",
   };
 }
 
-export function readJunit(bytes: Buffer): Report {
-  const findings: Finding[] = [];
-  const tests: TestCounts = { total: 0, failed: 0, skipped: 0 };
-  const visit = (tag: string, element: Fields, depth: number): void => {
-    if (depth > LIMITS.nesting) throw new UnreadableReport(`is nested more than ${LIMITS.nesting} deep`);
-    const before = { tests: tests.total, findings: findings.length };
-    for (const key in element) {
-      if (key[0] === "@" || key[0] === "#") continue;
-      for (const child of each(element[key])) {
-        if (typeof child === "object" || key === "testcase") visit(key, fields(child), depth + 1);
-      }
+/** Reads cases at any depth, and ignores the counts in the headers. */
+export function readJunit(document: Fields, context: ReportContext): Report {
+  const cases: TestCase[] = [];
+  const lines = new Map<TestCase, string>();
+  let failures = 0;
+  const visit = (tag: string, element: Fields, suites: readonly string[], depth: number): void => {
+    requireShallow(depth);
+    const before = { cases: cases.length, failures };
+    const inner = tag === "testsuite" || tag === "testcase" ? present([...suites, attribute(element, "name")]) : suites;
+    for (const key of tagsIn(element)) {
+      if (typeof element[key] === "string" && key !== "testcase") continue;
+      for (const child of childrenOf(element, key)) visit(key, child, inner, depth + 1);
     }
-    // A suite's own failure, as of a fixture, counts where no test shows it.
-    if (tag !== "testcase" && (tag !== "testsuite" || findings.length > before.findings)) return;
-    const finding = findingOf(element);
-    if (finding) requireFew(findings.push(finding));
-    if (tag !== "testcase" || tests.total > before.tests) return;
-    tests.total++;
-    if (finding && !finding.retried) tests.failed++;
-    else if (element.skipped !== undefined || element["@status"] === "notrun") tests.skipped++;
+    if (tag !== "testcase" && tag !== "testsuite") return;
+    const own = caseOf(element, suites);
+    if (tag === "testsuite" || cases.length > before.cases) {
+      // Jenkins reads a suite's `error` as a class that failed to load. A `failure` may only repeat its tests'.
+      const isOwn = element.error !== undefined || (element.failure !== undefined && failures === before.failures);
+      if (!isOwn) return;
+      Object.assign(own, { state: "failed", isSuite: true });
+    }
+    if (own.state === "failed") failures++;
+    const line = attribute(element, "line");
+    if (line) lines.set(own, line);
+    cases.push(own);
   };
-  visit("", parseXml(bytes), 0);
-  return { findings, tests };
+  visit("", document, [], 0);
+  return { cases: joinTries(cases, (one) => JSON.stringify([one.names, one.place, lines.get(one)]), context) };
 }

@@ -1,11 +1,39 @@
 import { errorMessage } from "../../../os/errors.ts";
 import { clip, LIMITS } from "../limits.ts";
-import { type Finding, type TestCounts, UnreadableReport } from "../record.ts";
+import { type Finding, UnreadableReport } from "../record.ts";
 
-/** What one JUnit, TAP or SARIF file holds. */
-export interface Report {
-  findings: Finding[];
-  tests?: TestCounts;
+/** `retried`: it failed, and then passed within the same run. `skipped`: it did not run, or was expected to fail. */
+export type CaseState = "passed" | "failed" | "skipped" | "retried";
+
+/** One entry of a test report, in any format. */
+export interface TestCase {
+  /** What identifies it, from the outermost group to the test. */
+  names: readonly string[];
+  state: CaseState;
+  /** What tells it from another test with the same names, such as its suite. */
+  place?: string;
+  message?: string;
+  file?: string;
+  /** Not a test but what holds tests, such as a file that failed to load. It is left out of the counts. */
+  isSuite?: boolean;
+  /** Its runner gives no two tests one name, so another case with these names is the same test. */
+  isUniquelyNamed?: boolean;
+}
+
+/** What one report holds: tests, or an analyser's results. */
+export type Report = { cases: TestCase[] } | { results: AnalyserResult[] };
+
+export interface AnalyserResult {
+  finding: Finding;
+  /** All that the report says of it, to tell a repeat from another result with the same identity. */
+  source: unknown;
+}
+
+/** What a reader knows of the run, beyond its report. */
+export interface ReportContext {
+  exitCode: number;
+  /** Makes a path count from the folder of the run, if it lies inside. */
+  shorten(path: string): string;
 }
 
 /** Refuses early, before the findings fill the memory. */
@@ -24,11 +52,18 @@ export function excerpt(message: string | undefined): string | undefined {
   return clip(Bun.stripANSI(start).replace(/\s*\n/g, "\n").trim(), LIMITS.messageLength) || undefined;
 }
 
-/** `names` go from the outermost group to the test. */
-export function failedTest(names: readonly string[], message: string | undefined): Finding {
-  // Some runners give a test's whole name as its class name too.
-  const title = names.filter((name, index) => name !== names[index - 1]).join(" > ");
-  return { id: identity("test", names), kind: "test", title, message: excerpt(message) };
+export function present(names: readonly (string | undefined)[]): string[] {
+  return names.filter((name): name is string => Boolean(name));
+}
+
+/** Gives a function from a format's words to states. A word that it does not know is an error, never a pass. */
+export function statesFrom(words: Partial<Record<CaseState, string>>): (word: string | undefined) => CaseState {
+  const known = new Map(Object.entries(words).flatMap(([state, all]) => all.split(" ").map((word) => [word, state])));
+  return (word) => {
+    const state = known.get(word?.trim().toLowerCase() ?? "") as CaseState | undefined;
+    if (state) return state;
+    throw new UnreadableReport(`has a test with ${word ? `the unknown result "${clip(word, 40)}"` : "no result"}`);
+  };
 }
 
 /** The parser's complaint without the piece of the file that it quotes, which may be a secret. */

@@ -2,7 +2,7 @@ import { badge, type Content, html } from "../../../cli/pages/page.ts";
 import { describePlace, describeRate } from "../describe.ts";
 import { isBroken } from "../outcome.ts";
 import type { Cell, VotedFinding } from "../vote.ts";
-import { leftOut, logAddress, logLinks, toneOf } from "./parts.ts";
+import { anchorOf, leftOut, logAddress, logLinks, toneOf } from "./parts.ts";
 
 /** With more runs the columns are too narrow for their numbers. */
 const MOST_NUMBERED_RUNS = 20;
@@ -88,7 +88,7 @@ export function findingsGrid(cell: Cell, mostRows: number): Content {
   const blind = cell.runs.flatMap(({ missionOutcome, format }, column) =>
     isBroken(missionOutcome) || format === undefined ? column : [],
   );
-  const blindPath = blind.length > 0 && html`<use class="blind" href="#blind-${cell.persona}"/>`;
+  const blindPath = blind.length > 0 && html`<use class="blind" href="#blind-${anchorOf(cell)}"/>`;
   const row = (finding: VotedFinding): Content => {
     const { status, title, stability, runs, message, id } = finding;
     const tone = status === "agreed" ? "bad" : "warn";
@@ -103,7 +103,7 @@ export function findingsGrid(cell: Cell, mostRows: number): Content {
     (_, block) =>
       html`<section class="block">${rows.slice(block * ROWS_IN_BLOCK, (block + 1) * ROWS_IN_BLOCK)}</section>`,
   );
-  return html`${blindPath && html`<svg hidden><defs><path id="blind-${cell.persona}" d="${columnsPath(blind)}"/></defs></svg><p class="muted">A faded column is a run that broke or timed out, so a finding's absence there proves nothing.</p>`}
+  return html`${blindPath && html`<svg hidden><defs><path id="blind-${anchorOf(cell)}" d="${columnsPath(blind)}"/></defs></svg><p class="muted">A faded column is a run that broke or timed out, so a finding's absence there proves nothing.</p>`}
 <div class="grid ${cell.runs.length <= MOST_NUMBERED_RUNS && "numbered"}" style="--runs: ${cell.runs.length}">
 <div class="head"><span></span><span>Finding</span><span>Seen</span><span class="rate">Rate (95% interval)</span>${runNumbers(cell)}</div>
 ${blocks}</div>

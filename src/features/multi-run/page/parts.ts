@@ -21,8 +21,15 @@ export function outcomeBadge(ending: GoalEnding): Html {
   return badge(toneOf(ending), ending);
 }
 
-export function logAddress({ persona }: Cell, index: number, stream: "stdout" | "stderr"): string {
-  return fileAddress(`${runFolder(persona, index)}/${FILES[stream]}`);
+/** A vote, and whether it is the base's. */
+export type ShownCell = Cell & { onBase?: boolean };
+
+export function anchorOf({ persona, onBase }: ShownCell): string {
+  return `${onBase ? "base" : "persona"}-${persona ?? ""}`;
+}
+
+export function logAddress({ persona, onBase }: ShownCell, index: number, stream: "stdout" | "stderr"): string {
+  return fileAddress(`${runFolder(persona, index, onBase)}/${FILES[stream]}`);
 }
 
 export function logLinks(cell: Cell, index: number): Html {
