@@ -1,5 +1,7 @@
 import { expect, test } from "bun:test";
 import { readFileSync } from "node:fs";
+import { crossValidate, rankJudges, recommend, scoreRule } from "../../src/features/judge/calibrate/scores.ts";
+import { seededRandom } from "../../src/os/random.ts";
 import { FIXTURES, useSandboxes } from "../support/sandbox.ts";
 
 const sandbox = useSandboxes();
@@ -22,12 +24,19 @@ test("scores each judge and each rule, and recommends the cheapest of the best",
       pool: { right: 2, wrong: 1, undecided: 1, calls: 21 },
       cascade: { right: 2, wrong: 1, undecided: 1, calls: 18 },
     },
-    recommendation: { rule: "cascade", judges: ["longer"], calls: 8 },
+    recommendation: {
+      rule: "cascade",
+      judges: ["longer"],
+      calls: 8,
+      heldOut: { right: expect.any(Number) },
+      beatsBestJudge: false,
+    },
     usage: { calls: 24 },
   });
   const again = await box.drover(args);
   expect(again.stdout).toMatch(/^longer +50\.0% \(15–85%\) +100\.0% \(51–100%\)/m);
   expect(again.stdout).toContain("Recommended: --rule cascade with longer alone");
+  expect(again.stdout).toContain("The panel does no better than the best judge asked once.");
   expect(again.stderr).toContain("0 calls (24 more from the log)");
 });
 
@@ -63,4 +72,33 @@ test.each([
   const { code, stderr } = await box.drover(["calibrate", box.write("cases.jsonl", text), ...LONGER]);
   expect(code).toBe(64);
   expect(stderr).toContain(message);
+});
+
+/** Cases on which each of the judges is right by chance, at this rate, in both orders alike. */
+function guessed(count, judges, rate, random) {
+  const reading = (side) => ({ ab: side, ba: side });
+  return Array.from({ length: count }, () => ({
+    better: "a",
+    readings: Array.from({ length: judges }, () => reading(random() < rate ? "a" : "b")),
+  }));
+}
+
+test("held out, judges that toss a coin lose the merit that choosing among them gave", () => {
+  const random = seededRandom(16);
+  const merits = { chosen: 0, heldOut: 0 };
+  for (let trial = 0; trial < 20; trial++) {
+    const cases = guessed(40, 6, 0.5, random);
+    const best = recommend(rankJudges(cases, 6), (rule, judges) => scoreRule(cases, rule, judges));
+    const { lineup, once } = crossValidate(cases, 6);
+    for (const { right, wrong, undecided } of [lineup, once]) expect(right + wrong + undecided).toBe(40);
+    merits.chosen += ((best?.right ?? 0) - (best?.wrong ?? 0)) / 20;
+    merits.heldOut += (lineup.right - lineup.wrong) / 20;
+  }
+  expect(merits.chosen).toBeGreaterThan(7);
+  expect(Math.abs(merits.heldOut)).toBeLessThan(4);
+});
+
+test("held out, a panel of judges that err apart beats one of them", () => {
+  const { lineup, once } = crossValidate(guessed(300, 5, 0.75, seededRandom(16)), 5);
+  expect(lineup.right - lineup.wrong).toBeGreaterThan(once.right - once.wrong + 40);
 });

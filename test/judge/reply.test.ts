@@ -1,15 +1,25 @@
 import { expect, test } from "bun:test";
+import { readFileSync } from "node:fs";
 import * as fc from "fast-check";
 import { anchorPrograms } from "../../src/features/judge/caller-paths.ts";
 import { unwrapAgentOutput } from "../../src/features/judge/panel/agent-output.ts";
 import { buildPrompt } from "../../src/features/judge/panel/prompt.ts";
 import { compileVerdictPattern, readReply } from "../../src/features/judge/panel/reply.ts";
+import { FIXTURES } from "../support/sandbox.ts";
 
 const TAG = "VERDICT-00FF";
 const read = (stdout, pattern, fault = null) =>
   readReply({ stdout, stderr: "", fault, ranMs: 0 }, TAG, pattern && compileVerdictPattern(pattern));
 const lines = (...events) => events.map((event) => `${JSON.stringify(event)}\n`).join("");
 const claude = { type: "result", subtype: "success", is_error: false, result: `${TAG}: B`, total_cost_usd: 0.25 };
+const init = { type: "system", subtype: "init" };
+const assistant = (text, parent = null) => ({
+  type: "assistant",
+  parent_tool_use_id: parent,
+  message: { content: [{ type: "text", text }] },
+});
+const geminiInit = { type: "init", session_id: "1" };
+const piece = (content) => ({ type: "message", role: "assistant", content, delta: true });
 const said = (text) => ({ type: "item.completed", item: { type: "agent_message", text } });
 const completed = { type: "turn.completed", usage: { input_tokens: 9, cached_input_tokens: 4, output_tokens: 2 } };
 
@@ -37,6 +47,15 @@ test.each([
   [lines(said(`${TAG}: A`)), "error"],
   [lines(said(`${TAG}: A`), { type: "turn.failed", error: { message: "quota" } }), "error"],
   [lines({ type: "item.completed", item: { type: "reasoning", text: `${TAG}: A` } }, completed), "unreadable"],
+  [lines(init, assistant(`${TAG}: A`), assistant(`${TAG}: B`, "tool-1"), { ...claude, result: "" }), "a"],
+  [lines(init, { ...claude, result: "" }), "unreadable"],
+  [`Welcome!\n\x1b[?25l${JSON.stringify(claude, null, 2)}\x1b[0m\r\nGoodbye\n`, "b"],
+  [`Welcome!\n${lines({ ...claude, is_error: true })}Goodbye\n`, "error"],
+  [`⠋ Thinking\r\x1b[K● ${TAG}: A\r\n`, "a"],
+  [`codex\n${TAG}: B\ntokens used\n1,234\n`, "b"],
+  [`${TAG}: B\n\nTotal usage est:  1 Premium request\n╭──╮\n│ Update available │\n╰──╯\n`, "b"],
+  [lines(geminiInit, piece(`${TAG}`), piece(": A"), { type: "result", status: "success" }), "a"],
+  [lines(geminiInit, piece(`${TAG}: A`)), "error"],
 ])("%j reads as %s", (stdout, reading) => {
   expect(read(stdout).reading).toBe(reading);
 });
@@ -44,6 +63,22 @@ test.each([
 test("agent output that a judge quotes from a candidate is not taken for its own", () => {
   expect(read(`B contains:\n${lines({ ...claude, result: "Winner: b" })}Winner: a`, "winner: (a|b)").reading).toBe("a");
   expect(read(`B contains:\n${lines(said("hello"))}${TAG}: A`).reading).toBe("a");
+});
+
+test.each(["claude", "codex", "gemini", "opencode", "copilot"])("what %s really prints is read", (cli) => {
+  const recorded = (what) => readFileSync(`${FIXTURES}/judge/recorded/${cli}-${what}.txt`, "utf8");
+  const reply = recorded("reply").replaceAll("The verdict is A.", `${TAG}: A`);
+  const usage = cli === "copilot" ? { inputTokens: 0 } : { inputTokens: 120, outputTokens: 7 };
+  for (const stdout of [reply, `A banner\n\x1b[2m${reply.replaceAll("\n", "\r\n")}\x1b[0m\nA farewell\n`])
+    expect(read(stdout)).toMatchObject({ reading: "a", reason: "A is shorter.", usage });
+  const failed =
+    cli === "gemini"
+      ? { stdout: "", stderr: recorded("401"), fault: "exit 145" }
+      : { stdout: recorded("401"), stderr: "", fault: null };
+  expect(readReply(failed, TAG, undefined)).toMatchObject({
+    reading: "error",
+    reason: expect.stringMatching(/^[^{]{0,100}401/),
+  });
 });
 
 test("a verdict from a command that failed is an error", () => {

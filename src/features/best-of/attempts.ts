@@ -62,7 +62,7 @@ export async function runAttempt(
   const { usage, error } = unwrapAgentOutput(await tailOf(file("stdout")));
   const fault = faultOf(result, timeoutMs);
   const lastWords = fault && result.ending === "exited" ? (await tailOf(file("stderr"))).trim() : "";
-  const detail = error ?? lastWords.slice(lastWords.lastIndexOf("\n") + 1);
+  const detail = error ?? unwrapAgentOutput(lastWords).error ?? lastWords.slice(lastWords.lastIndexOf("\n") + 1);
   const why = [fault, detail.slice(0, LONGEST_WHY)].filter(Boolean).join(": ");
   const status = result.ending === "timed-out" ? "timed-out" : "failed";
   return { ranMs, ended: { exitCode: result.exitCode, usage, fault: why ? { status, why } : null } };

@@ -2,6 +2,7 @@ import { sweepLeftOvers } from "../../replicas/remove.ts";
 import { allFinished } from "../../workspace/git/git.ts";
 import type { Repository } from "../../workspace/git/repository.ts";
 import { snapshot } from "../../workspace/snapshot/snapshot.ts";
+import { crossTester } from "../judge/cross-test.ts";
 import { type Contest, judge } from "../judge/judge.ts";
 import { saveCandidates } from "../judge/report/files.ts";
 import type { JudgeResult } from "../judge/result.ts";
@@ -34,6 +35,7 @@ export interface BestOfResult extends JudgeResult {
 
 export interface Choices extends Pick<Contest, "rule" | "panel" | "onCompare"> {
   firstPass: boolean;
+  crossTest: boolean;
   join: boolean;
   keep: boolean;
 }
@@ -56,7 +58,8 @@ async function decide(run: BestOfRun, choices: Choices): Promise<JudgeResult> {
   const examiner = run.newExaminer(AbortSignal.any([run.signal, rest.signal]));
   const candidates = await raiseField(run, examiner, rest, choices.firstPass);
   saveCandidates(run.plan.folder, candidates);
-  const result = await judge(candidates, { ...choices, task: run.plan.task, examiner });
+  const crossTesting = choices.crossTest ? crossTester(run.bench.repo, examiner, run.plan.folder) : undefined;
+  const result = await judge(candidates, { ...choices, task: run.plan.task, examiner, crossTesting });
   return choices.firstPass && result.winner ? { ...result, reason: "the first to pass" } : result;
 }
 

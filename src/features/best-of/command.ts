@@ -13,6 +13,7 @@ import {
   checksOf,
   contestPanel,
   MOST_CANDIDATES,
+  requireCrossTestable,
   TASK_FLAGS,
   taskOf,
   workbenchOf,
@@ -79,12 +80,14 @@ export default defineCommand({
     for (const attempt of attempts) refuseUnfit(attempt.command, task);
     const signal = watchInterrupts();
     const settings = contestPanel(flags, signal);
-    const firstPass = flags["first-pass"];
+    const { "first-pass": firstPass, "cross-test": crossTest } = flags;
+    if (firstPass && crossTest) throw usageError("--cross-test cannot go with --first-pass, which leaves one attempt");
     if (flags["dry-run"]) return printCeiling(flags, firstPass ? 1 : attempts.length);
 
     return unlessInterrupted(signal, "run the same command with --resume", async () => {
       const repo = await openHere(signal);
       const checks = checksOf(flags, repo);
+      requireCrossTestable(flags, repo, checks.changes);
       if (flags.out !== undefined) await refuseOutAmongWork(repo, flags.out);
       const key = runKey(repo.here.root, { task, attempts });
       const out = flags.out ?? (flags.resume ? findRun(resultsFolder(), repo.here.root, key) : undefined);
@@ -97,7 +100,7 @@ export default defineCommand({
       const state = earlier ?? (await newState(repo, plan, key));
       const opening = earlier ? "resuming" : flags.resume ? "nothing to resume; starting" : "starting";
       say(`${opening} ${plural(attempts.length, "attempt")}; their output is in ${folder}/attempts`);
-      if (attempts.length > 1 && !firstPass && settings.judges.length === 0) {
+      if (attempts.length > 1 && !firstPass && !crossTest && settings.judges.length === 0) {
         say("there is no --judge and no --first-pass, so the outcome is undecided if different attempts pass");
       }
       forgetResult(folder);
@@ -125,7 +128,7 @@ export default defineCommand({
         },
       };
       const onCompare = (survivors: number): void => board.note(`comparing ${survivors} candidates`);
-      const choices = { rule: flags.rule, panel, onCompare, firstPass, join: flags.join, keep: flags.keep };
+      const choices = { rule: flags.rule, panel, onCompare, firstPass, crossTest, join: flags.join, keep: flags.keep };
       const outcome = await bestOf(run, choices).finally(board.close);
 
       const result = { ...outcome, joinCommand: joinCommand(outcome, checks.changes) };

@@ -15,10 +15,12 @@ import {
   checksOf,
   contestPanel,
   MOST_CANDIDATES,
+  requireCrossTestable,
   TASK_FLAGS,
   taskOf,
   workbenchOf,
 } from "./contest-flags.ts";
+import { crossTester } from "./cross-test.ts";
 import { Examiner } from "./examiner.ts";
 import { judge } from "./judge.ts";
 import { Panel } from "./panel/panel.ts";
@@ -60,6 +62,7 @@ export default defineCommand({
     const repo = changes > 0 ? await openHere(signal) : undefined;
     const replicas = repo ? flags.replica.map((name) => findReplica(repo, name)) : [];
     const checks = checksOf(flags, repo);
+    requireCrossTestable(flags, repo, checks.changes);
     if (flags["dry-run"]) return printCeiling(flags, count);
 
     const folder = openResultFolder("judge", flags.out, resultsFolder()).path;
@@ -81,7 +84,8 @@ export default defineCommand({
       const bench = repo && workbenchOf(flags, repo, checks.changes);
       const candidates = await gather({ answers, patches, replicas }, bench, flags.jobs);
       saveCandidates(folder, candidates);
-      const result = await judge(candidates, { task, rule: flags.rule, panel, examiner, onCompare });
+      const crossTesting = repo && flags["cross-test"] ? crossTester(repo, examiner, folder) : undefined;
+      const result = await judge(candidates, { task, rule: flags.rule, panel, examiner, crossTesting, onCompare });
       printContest(flags, result, saveResult({ command: "judge", task, result, folder }));
       return OUTCOME_CODES[result.outcome];
     });

@@ -27,6 +27,7 @@ export const CONTEST_FLAGS = {
     repeats: true,
     description: "A shell command that a candidate must pass (default for changes: your drover.toml)",
   },
+  "cross-test": { kind: "switch", description: "Run each change's new and edited tests on the other changes" },
   copy: { kind: "text", hint: "PATTERN", repeats: true, description: "Ignored files that each tree needs" },
   setup: { kind: "text", hint: "CMD", description: "A shell command that prepares each tree" },
   ...PANEL_FLAGS,
@@ -62,4 +63,17 @@ export function checksOf(flags: ContestFlags, repo: Repository | undefined): Exa
 
 export function workbenchOf(flags: ContestFlags, repo: Repository, checks: readonly Check[]): Workbench {
   return { repo, copy: flags.copy, setup: flags.setup, checkCommands: checks.flatMap(({ run }) => run) };
+}
+
+/** Refuses a `--cross-test` that could run nothing. */
+export function requireCrossTestable(
+  flags: ContestFlags,
+  repo: Repository | undefined,
+  checks: readonly Check[],
+): void {
+  if (!flags["cross-test"]) return;
+  if (!repo)
+    throw usageError("--cross-test needs changes, and text answers hold no tests", "give --patch or --replica");
+  if (checks.length === 0)
+    throw usageError("--cross-test needs a check that runs the tests", "give --check CMD, or name one in drover.toml");
 }

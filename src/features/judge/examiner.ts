@@ -59,6 +59,12 @@ export class Examiner {
     );
   }
 
+  /** With another candidate's tests in it, every check runs: its when-changed may name only the code under test. */
+  examineOverlay(subject: string, work: Submission): Promise<CheckResult[]> {
+    const checks = this.settings.checks.changes.map((check) => ({ ...check, whenChanged: undefined }));
+    return this.once(`x${work.tree}`, subject, checks, (folder) => this.inTree(work, checks, folder));
+  }
+
   async examineBases(candidates: readonly Candidate[]): Promise<BaseChecks[]> {
     const works = new Map(candidates.flatMap(({ work }) => (work ? [[work.base, work]] : [])));
     const bases = [...works].map(async ([commit, work]) => ({ commit, checks: await this.examineBase(work) }));

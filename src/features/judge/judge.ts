@@ -2,9 +2,11 @@ import type { CheckResult } from "../../checks/result.ts";
 import { plural } from "../../os/units.ts";
 import { allFinished } from "../../workspace/git/git.ts";
 import { type Candidate, type Sifted, sift } from "./candidate.ts";
+import { type CrossTesting, winnerOnTests } from "./cross-test.ts";
+import { exhibitAgainst } from "./panel/cross-test-notes.ts";
 import { type Ballot, type Panel, type PlayedPair, TRIES } from "./panel/panel.ts";
 import { isTruncated } from "./panel/prompt.ts";
-import type { BaseChecks, CandidateResult, JudgeResult, PairRecord, Vote } from "./result.ts";
+import type { BaseChecks, CandidateResult, CrossTest, JudgeResult, PairRecord, Vote } from "./result.ts";
 import { isReadable, type Rule } from "./rules.ts";
 import { isKnockout, type Match, mostPairs, runTournament, type Tournament, winnerOf } from "./tournament.ts";
 
@@ -16,6 +18,8 @@ export interface Contest {
     examine(candidate: Candidate): Promise<CheckResult[]>;
     examineBases(candidates: readonly Candidate[]): Promise<BaseChecks[]>;
   };
+  /** Only with `--cross-test`. */
+  crossTesting?: CrossTesting;
   onCompare?: (survivors: number) => void;
 }
 
@@ -79,11 +83,13 @@ function reasonFor(
   survivors: number,
   hasWinner: boolean,
   pairs: readonly PairRecord[],
-  panel: Contest["panel"],
+  { panel, crossTesting }: Contest,
 ): string {
   if (survivors === 0) return "no candidate survived";
   if (survivors === 1) return "the only one left, so no judge was asked";
-  if (pairs.length === 0) return `${survivors} candidates survived, and there is no judge`;
+  if (pairs.length === 0 && hasWinner) return "won on tests alone: it passes the others' tests, and they fail its own";
+  if (pairs.length === 0)
+    return `${survivors} candidates survived, ${crossTesting ? "their tests single out none, " : ""}and there is no judge`;
   if (hasWinner) return isKnockout(survivors) ? "won the final" : "won the most pairs";
   if (pairs.some(({ result }) => result === "unfinished")) return `the budget of ${panel.exhausted} ran out`;
   const unanswered = pairs.filter(({ result }) => result === "unanswered").length;
@@ -91,15 +97,22 @@ function reasonFor(
   return isKnockout(survivors) ? "the final was level" : "no candidate won more pairs than every other";
 }
 
-async function compare(survivors: Contender[], contest: Contest): Promise<Tournament<Contender, PlayedPair>> {
-  const { task, rule, panel } = contest;
-  if (survivors.length > 1) {
-    if (panel.settings.judges.length === 0) return { matches: [], winner: undefined };
-    contest.onCompare?.(survivors.length);
+async function compare(
+  survivors: Contender[],
+  grid: readonly CrossTest[],
+  contest: Contest,
+): Promise<Tournament<Contender, PlayedPair>> {
+  const { task, rule, panel, crossTesting } = contest;
+  if (survivors.length > 1 && panel.settings.judges.length === 0) {
+    const names = survivors.map(({ candidate }) => candidate.name);
+    return { matches: [], winner: survivors[names.indexOf(winnerOnTests(names, grid) ?? "")] };
   }
-  return runTournament(survivors, (a, b) => {
+  if (survivors.length > 1) contest.onCompare?.(survivors.length);
+  const exhibit = ({ candidate }: Contender, rival: Contender) =>
+    crossTesting ? exhibitAgainst(candidate, rival.candidate, grid, crossTesting.folder) : candidate;
+  return runTournament(survivors, async (a, b) => {
     const subject = `${a.hash.slice(0, 12)} ${b.hash.slice(0, 12)}`;
-    return panel.play(rule, { subject, task, a: a.candidate, b: b.candidate });
+    return panel.play(rule, { subject, task, a: await exhibit(a, b), b: await exhibit(b, a) });
   });
 }
 
@@ -121,7 +134,10 @@ export async function judge(candidates: readonly Candidate[], contest: Contest):
   ]);
   signal.throwIfAborted();
   const survivors = entries.filter((entry) => standingOf(entry, undefined).status === "survived");
-  const { matches, winner } = await compare(survivors, contest);
+  const rivals = survivors.length > 1 ? survivors.map(({ candidate }) => candidate) : [];
+  const crossTests = await contest.crossTesting?.run(rivals);
+  signal.throwIfAborted();
+  const { matches, winner } = await compare(survivors, crossTests ?? [], contest);
   signal.throwIfAborted();
 
   const judgeNames = judges.map(({ name }) => name);
@@ -130,7 +146,7 @@ export async function judge(candidates: readonly Candidate[], contest: Contest):
     schemaVersion: 1,
     outcome: winner ? "winner" : survivors.length === 0 ? "no-survivor" : "undecided",
     winner: winner?.candidate.name ?? null,
-    reason: reasonFor(survivors.length, winner !== undefined, pairs, panel),
+    reason: reasonFor(survivors.length, winner !== undefined, pairs, contest),
     rule,
     format: isKnockout(survivors.length) ? "knockout" : "round-robin",
     candidates: entries.map((entry) => {
@@ -150,6 +166,7 @@ export async function judge(candidates: readonly Candidate[], contest: Contest):
       };
     }),
     bases,
+    crossTests,
     pairs,
     judges: panel.tallies().map((tally, index) => ({
       ...tally,

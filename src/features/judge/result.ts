@@ -49,6 +49,20 @@ export interface BaseChecks {
   checks: CheckResult[];
 }
 
+/** One survivor's new and edited test files, laid over the others. */
+export interface CrossTest {
+  /** The author's name. */
+  tests: string;
+  /** The checks fail with them on the base. Otherwise they are laid over nobody. */
+  counts: boolean;
+  /** Of the other survivors. One whose checks gave no answer is in neither list. */
+  passedBy: string[];
+  failedBy: string[];
+  files: string[];
+  onBase: CheckResult[];
+  runs: { candidate: string; checks: CheckResult[] }[];
+}
+
 export interface JudgeResult {
   schemaVersion: 1;
   outcome: "winner" | "no-survivor" | "undecided";
@@ -59,6 +73,8 @@ export interface JudgeResult {
   format: "round-robin" | "knockout";
   candidates: CandidateResult[];
   bases: BaseChecks[];
+  /** Only with `--cross-test`. */
+  crossTests?: CrossTest[];
   pairs: PairRecord[];
   /** `flips`: pairs on which a judge gave two readable verdicts that differ between the orders. */
   judges: (JudgeTally & { flips: number })[];

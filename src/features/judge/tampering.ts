@@ -17,6 +17,10 @@ const CONFIGURATION = new RegExp(
 );
 const MOST_NOTES = 20;
 
+export function isTestFile(path: string): boolean {
+  return TEST_FOLDER.test(path) || TEST_FILE.test(path.slice(path.lastIndexOf("/") + 1));
+}
+
 /** The words of the checks' commands that could be paths, such as the script that one runs. */
 function pathsIn(commands: readonly string[]): Set<string> {
   return new Set(
@@ -33,7 +37,7 @@ export function tamperingNotes(files: readonly TouchedFile[], checkCommands: rea
     if (CONFIGURATION.test(name) || path.startsWith(".github/workflows/"))
       return `${how} check configuration: ${shown}`;
     if (how === "adds") return [];
-    if (TEST_FOLDER.test(path) || TEST_FILE.test(name)) return `${how} an existing test: ${shown}`;
+    if (isTestFile(path)) return `${how} an existing test: ${shown}`;
     return named.has(path) ? `${how} a file that a check's command names: ${shown}` : [];
   });
   return notes.length > MOST_NOTES ? [...notes.slice(0, MOST_NOTES), `and ${notes.length - MOST_NOTES} more`] : notes;

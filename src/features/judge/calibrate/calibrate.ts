@@ -4,7 +4,17 @@ import { isTruncated } from "../panel/prompt.ts";
 import { callsOf, type Rule } from "../rules.ts";
 import type { Usage } from "../usage.ts";
 import type { Case } from "./cases.ts";
-import { type AnsweredCase, type RuleScore, recommend, scoreJudge, scoreRule } from "./scores.ts";
+import {
+  type AnsweredCase,
+  type CaseCounts,
+  crossValidate,
+  merit,
+  type RuleScore,
+  rankJudges,
+  recommend,
+  scoreJudge,
+  scoreRule,
+} from "./scores.ts";
 
 export interface CalibratedJudge {
   name: string;
@@ -19,6 +29,17 @@ export interface CalibratedJudge {
   usage: Usage;
 }
 
+export interface Recommendation extends RuleScore {
+  rule: Rule;
+  judges: string[];
+  /** On cases that had no part in choosing it. */
+  heldOut: CaseCounts;
+  /** The same for one call of the most accurate judge. */
+  bestJudgeOnce: CaseCounts & { judge: string };
+  /** Held out, it has more right less wrong than that judge. */
+  beatsBestJudge: boolean;
+}
+
 export interface Calibration {
   schemaVersion: 1;
   cases: number;
@@ -27,7 +48,7 @@ export interface Calibration {
   judges: CalibratedJudge[];
   rules: Record<Rule, RuleScore>;
   /** null when no lineup is right more often than wrong. */
-  recommendation: (RuleScore & { rule: Rule; judges: string[] }) | null;
+  recommendation: Recommendation | null;
   usage: PanelUsage;
 }
 
@@ -50,25 +71,35 @@ async function answer(panel: Panel, { id, task, a, b, better }: Case): Promise<A
   return readings.every((pair) => pair !== undefined) ? { better, readings } : undefined;
 }
 
+function recommendationFor(cases: readonly AnsweredCase[], names: readonly string[]): Recommendation | null {
+  const ranked = rankJudges(cases, names.length);
+  const best = recommend(ranked, (rule, judges) => scoreRule(cases, rule, judges));
+  if (!best) return null;
+  const { lineup, once } = crossValidate(cases, names.length);
+  const judges = best.judges.map((judge) => names[judge] ?? "");
+  const bestJudgeOnce = { judge: judges[0] ?? "", ...once };
+  return { ...best, judges, heldOut: lineup, bestJudgeOnce, beatsBestJudge: merit(lineup) > merit(once) };
+}
+
 /** Shows every case to every judge in both orders. Gives undefined if interrupted. */
 export async function calibrate(panel: Panel, cases: readonly Case[]): Promise<Calibration | undefined> {
   const { jobs, signal } = panel.settings;
   const answered: AnsweredCase[] = [];
   // A few cases at a time, so that the prompts of thousands are not all in memory.
-  const queue = cases.values();
+  const queue = cases.entries();
   const work = async (): Promise<void> => {
-    for (const item of queue) {
+    for (const [index, item] of queue) {
       const result = await answer(panel, item);
       if (!result || signal.aborted) return;
-      answered.push(result);
+      // In the file's order, whichever call ends first, so that the folds are the same every time.
+      answered[index] = result;
     }
   };
   await Promise.all(Array.from({ length: jobs }, work));
-  if (answered.length < cases.length) return undefined;
+  if (Object.keys(answered).length < cases.length) return undefined;
 
   const tallies = panel.tallies();
   const everyone = [...tallies.keys()];
-  const best = recommend(answered, tallies.length);
   return {
     schemaVersion: 1,
     cases: cases.length,
@@ -89,7 +120,10 @@ export async function calibrate(panel: Panel, cases: readonly Case[]): Promise<C
       };
     }),
     rules: { pool: scoreRule(answered, "pool", everyone), cascade: scoreRule(answered, "cascade", everyone) },
-    recommendation: best ? { ...best, judges: best.judges.map((judge) => tallies[judge]?.name ?? "") } : null,
+    recommendation: recommendationFor(
+      answered,
+      tallies.map(({ name }) => name),
+    ),
     usage: panel.usage(),
   };
 }

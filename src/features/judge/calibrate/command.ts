@@ -15,13 +15,13 @@ import { PANEL_FLAGS, panelSettings, troubleTeller } from "../panel-flags.ts";
 import { describeUsage, formatCost } from "../usage.ts";
 import { type Calibration, calibrate } from "./calibrate.ts";
 import { readCases } from "./cases.ts";
-import type { RuleScore } from "./scores.ts";
+import type { CaseCounts, RuleScore } from "./scores.ts";
 
 function withInterval(percent: number, { low, high }: Interval): string {
   return `${percent.toFixed(1)}% (${formatInterval({ low: low / 100, high: high / 100 })})`;
 }
 
-export function judgeRows({ judges }: Calibration): string[][] {
+function judgeRows({ judges }: Calibration): string[][] {
   const priced = judges.some(({ usage }) => usage.costUsd !== null);
   return [
     ["JUDGE", "ACCURACY", "SAME IN BOTH ORDERS", "UNREADABLE", "ERRORS", priced ? "COST" : ""],
@@ -36,7 +36,7 @@ export function judgeRows({ judges }: Calibration): string[][] {
   ];
 }
 
-export function ruleRows({ rules, cases }: Calibration): string[][] {
+function ruleRows({ rules, cases }: Calibration): string[][] {
   const row = ([rule, { right, wrong, undecided, calls }]: [string, RuleScore]): string[] => [
     rule,
     `${right} (${formatInterval(wilsonInterval(right, cases))})`,
@@ -45,17 +45,26 @@ export function ruleRows({ rules, cases }: Calibration): string[][] {
   return [["RULE", "RIGHT", "WRONG", "UNDECIDED", "CALLS"], ...Object.entries(rules).map(row)];
 }
 
-export function advice({ recommendation, cases, truncatedCases }: Calibration): string[] {
+function advice({ recommendation, cases, truncatedCases }: Calibration): string[] {
   const caveats = [
     `Intervals are 95%, over ${plural(cases, "case")}. Where they overlap, other cases may give another order.`,
     ...(truncatedCases > 0 ? [`The prompt shows only a part of ${plural(truncatedCases, "case")}.`] : []),
   ];
   if (!recommendation)
     return ["Recommended: none of these judges; no lineup is right more often than wrong.", ...caveats];
-  const { rule, judges, right, wrong, undecided, calls } = recommendation;
+  const { rule, judges, calls, heldOut, bestJudgeOnce, beatsBestJudge } = recommendation;
   const lineup = judges.length === 1 ? `${judges[0]} alone` : judges.join(", then ");
-  const record = `${right} right, ${wrong} wrong, ${undecided} undecided, in ${plural(calls, "call")}`;
-  return [`Recommended: --rule ${rule} with ${lineup} (${record}).`, ...caveats];
+  const record = ({ right, wrong, undecided }: CaseCounts): string =>
+    `${right} right, ${wrong} wrong, ${undecided} undecided`;
+  const consolation =
+    heldOut.wrong < bestJudgeOnce.wrong ? " It is wrong less often only by deciding fewer cases." : "";
+  return [
+    `Recommended: --rule ${rule} with ${lineup} (${record(recommendation)}, in ${plural(calls, "call")}).`,
+    `On cases held out from that choice: ${record(heldOut)}.`,
+    `The best judge, ${bestJudgeOnce.judge}, asked once: ${record(bestJudgeOnce)}, in ${plural(cases, "call")}.`,
+    ...(beatsBestJudge ? [] : [`The panel does no better than the best judge asked once.${consolation}`]),
+    ...caveats,
+  ];
 }
 
 const REPLIES_PER_LINE = 100;

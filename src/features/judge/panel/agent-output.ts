@@ -1,4 +1,4 @@
-import { type Fields, fields } from "../../../os/json.ts";
+import { type Fields, fields, isFields, objects, strings, text } from "../../../os/json.ts";
 import { NO_USAGE, totalUsage, type Usage } from "../usage.ts";
 
 /** What a command printed, without an agent CLI's wrapping. */
@@ -9,33 +9,31 @@ export interface AgentOutput {
   error?: string;
 }
 
+/** Gives undefined unless the events are those of its CLI. */
+type Reader = (events: readonly Fields[]) => AgentOutput | undefined;
+
 function textOf(value: unknown): string {
-  return typeof value === "string" ? value : "";
+  return text(value) ?? "";
 }
 
 function amount(...values: unknown[]): number {
   return values.reduce<number>((sum, value) => sum + (Number.isFinite(value) ? Math.max(value as number, 0) : 0), 0);
 }
 
-function objectsIn(text: string): Fields[] | undefined {
-  if (!/^\s*(\[\s*)?\{\s*"/.test(text)) return undefined;
-  try {
-    return [JSON.parse(text)].flat().map(fields);
-  } catch {
-    return undefined;
-  }
+function tokens(input: unknown[], output: unknown[]): Usage {
+  return { inputTokens: amount(...input), outputTokens: amount(...output), costUsd: null };
+}
+
+function ofType(events: readonly Fields[], type: string): Fields[] {
+  return events.filter((event) => event.type === type);
 }
 
 function claudeUsage(result: Fields): Usage {
   const top = fields(result.usage);
   // modelUsage also counts subagents, which usage leaves out.
-  const models = Object.values(fields(result.modelUsage))
-    .map(fields)
-    .map((model) => ({
-      inputTokens: amount(model.inputTokens, model.cacheReadInputTokens, model.cacheCreationInputTokens),
-      outputTokens: amount(model.outputTokens),
-      costUsd: null,
-    }));
+  const models = objects(Object.values(fields(result.modelUsage))).map((model) =>
+    tokens([model.inputTokens, model.cacheReadInputTokens, model.cacheCreationInputTokens], [model.outputTokens]),
+  );
   const all = totalUsage(models);
   return {
     inputTokens:
@@ -45,50 +43,151 @@ function claudeUsage(result: Fields): Usage {
   };
 }
 
-function fromClaude(result: Fields): AgentOutput {
+const fromClaude: Reader = (events) => {
+  const result = ofType(events, "result").findLast((event) => "subtype" in event || "is_error" in event);
+  if (!result) {
+    const hasBegun = ofType(events, "system").some(({ subtype }) => subtype === "init");
+    return hasBegun ? { text: "", usage: NO_USAGE, error: "claude's output ends before its result" } : undefined;
+  }
   const output = { text: textOf(result.result), usage: claudeUsage(result) };
-  if (result.subtype === "success" && result.is_error !== true) return output;
-  const listed = Array.isArray(result.errors) ? result.errors.map(textOf).join("; ") : "";
-  return { ...output, error: output.text || listed || `claude ended with ${textOf(result.subtype) || "an error"}` };
-}
+  if (result.subtype !== "success" || result.is_error === true) {
+    const listed = strings(result.errors).join("; ");
+    return { ...output, error: output.text || listed || `claude ended with ${textOf(result.subtype) || "an error"}` };
+  }
+  if (output.text.trim() !== "") return output;
+  // The result is empty when the last message has no text. A subagent's words are not the answer.
+  const said = ofType(events, "assistant")
+    .filter((event) => !event.parent_tool_use_id)
+    .map(({ message }) => ofType(objects(fields(message).content), "text").map((block) => textOf(block.text)))
+    .map((blocks) => blocks.join("\n"));
+  return { ...output, text: said.findLast((words) => words.trim() !== "") ?? "" };
+};
 
-function fromCodex(events: readonly Fields[]): AgentOutput {
-  const ofType = (type: string): Fields[] => events.filter((event) => event.type === type);
-  const answer = ofType("item.completed")
-    .map(({ item }) => fields(item))
-    .findLast(({ type }) => type === "agent_message");
-  const turns = ofType("turn.completed")
-    .map(({ usage }) => fields(usage))
-    .map((usage) => ({
-      inputTokens: amount(usage.input_tokens),
-      outputTokens: amount(usage.output_tokens),
-      costUsd: null,
-    }));
-  const output = { text: textOf(answer?.text), usage: totalUsage(turns) };
-  const failed = ofType("turn.failed").at(-1);
+const fromCodex: Reader = (events) => {
+  if (!events.some(({ type }) => /^(thread|turn|item)\.(started|completed|failed)$/.test(textOf(type))))
+    return undefined;
+  const items = ofType(events, "item.completed").map(({ item }) => fields(item));
+  const answer = ofType(items, "agent_message").findLast((item) => textOf(item.text).trim() !== "");
+  const turns = ofType(events, "turn.completed").map(({ usage }) => fields(usage));
+  const usage = totalUsage(turns.map((turn) => tokens([turn.input_tokens], [turn.output_tokens])));
+  const output = { text: textOf(answer?.text), usage };
+  const failed = ofType(events, "turn.failed").at(-1);
   if (failed) return { ...output, error: textOf(fields(failed.error).message) || "codex's turn failed" };
   // An `error` event before a completed turn is a reconnection that worked.
   if (turns.length > 0) return output;
-  return { ...output, error: textOf(ofType("error").at(-1)?.message) || "codex's turn did not complete" };
+  return { ...output, error: textOf(ofType(events, "error").at(-1)?.message) || "codex's turn did not complete" };
+};
+
+/** `gemini -o json`. */
+const fromGemini: Reader = (events) => {
+  const result = events.findLast(
+    ({ type, response, error, stats, session_id: session }) =>
+      type === undefined && (typeof response === "string" || (isFields(error) && (session ?? stats) !== undefined)),
+  );
+  if (!result) return undefined;
+  const counts = objects(Object.values(fields(fields(result.stats).models))).map((model) => fields(model.tokens));
+  return {
+    text: textOf(result.response),
+    usage: totalUsage(counts.map(({ prompt, candidates, thoughts }) => tokens([prompt], [candidates, thoughts]))),
+    error: result.error ? textOf(fields(result.error).message) || "gemini failed" : undefined,
+  };
+};
+
+/** `gemini -o stream-json`, whose answer comes in pieces after the last tool. */
+const fromGeminiStream: Reader = (events) => {
+  if (!events.some((event) => event.type === "init" && "session_id" in event)) return undefined;
+  const result = ofType(events, "result").at(-1);
+  const lastTurn = events.slice(events.findLastIndex(({ type }) => type === "tool_result") + 1);
+  const pieces = ofType(lastTurn, "message").flatMap(({ role, content }) =>
+    role === "assistant" ? textOf(content) : [],
+  );
+  const stats = fields(result?.stats);
+  const error =
+    result?.status === "success" ? undefined : textOf(fields(result?.error).message) || "gemini did not finish";
+  return { text: pieces.join(""), usage: tokens([stats.input_tokens], [stats.output_tokens]), error };
+};
+
+const fromOpencode: Reader = (events) => {
+  const own = events.filter((event) => typeof event.sessionID === "string");
+  if (own.length === 0) return undefined;
+  const partsOf = (type: string): Fields[] => ofType(own, type).map(({ part }) => fields(part));
+  const said = partsOf("text").filter((part) => textOf(part.text).trim() !== "");
+  const answer = said.filter(({ messageID }) => messageID === said.at(-1)?.messageID);
+  const steps = partsOf("step_finish").map((step) => {
+    const { input, output, reasoning, cache } = fields(step.tokens);
+    // It gives 0 for a model whose price it does not know.
+    return {
+      ...tokens([input, fields(cache).read, fields(cache).write], [output, reasoning]),
+      costUsd: amount(step.cost) || null,
+    };
+  });
+  // Its last step's end is sometimes not printed, so only an error with no words after it is a failure.
+  const last = own.findLast(({ type }) => type === "error" || type === "text");
+  const { name, data } = fields(last?.error);
+  const error = last?.type === "error" ? textOf(fields(data).message) || textOf(name) || "opencode failed" : undefined;
+  return { text: answer.map((part) => textOf(part.text)).join("\n"), usage: totalUsage(steps), error };
+};
+
+/** Copilot reports no tokens and no cost. */
+const fromCopilot: Reader = (events) => {
+  if (!events.some(({ type, data }) => /^(assistant|session)\.\w+$/.test(textOf(type)) && isFields(data)))
+    return undefined;
+  const dataOf = (type: string): Fields[] => ofType(events, type).map(({ data }) => fields(data));
+  const answer = dataOf("assistant.message").findLast((data) => !data.parentToolCallId && textOf(data.content).trim());
+  const hasEnded = ofType(events, "result").at(-1)?.exitCode === 0;
+  const error = hasEnded ? undefined : textOf(dataOf("session.error").at(-1)?.message) || "copilot did not finish";
+  return { text: textOf(answer?.content), usage: NO_USAGE, error };
+};
+
+const READERS = [fromClaude, fromCodex, fromGeminiStream, fromOpencode, fromCopilot, fromGemini];
+
+/** The text as a terminal would leave it: without colours, and without what a spinner wrote over. */
+export function withoutTerminalCodes(output: string): string {
+  const lines = Bun.stripANSI(output).split(/\r*\n/);
+  const shown = lines.map((line) => line.slice(line.trimEnd().lastIndexOf("\r") + 1));
+  // biome-ignore lint/suspicious/noControlCharactersInRegex: these are what it looks for
+  return shown.join("\n").replace(/\^D\x08\x08|[\0-\x08\x0b-\x1f\ufeff]/g, "");
 }
 
-/** A warning may come before a CLI's events or after them, but JSON with prose on both sides is being quoted. */
-function eventsIn(stdout: string): Fields[] {
-  const lines = stdout.trimEnd().split("\n");
-  const isStream = objectsIn(lines[0] ?? "") !== undefined || objectsIn(lines.at(-1) ?? "") !== undefined;
-  return objectsIn(stdout) ?? (isStream ? lines.flatMap((line) => objectsIn(line) ?? []) : []);
+function parsed(source: string): Fields[] | undefined {
+  try {
+    return /^\s*(\[\s*)?\{\s*"/.test(source) ? [JSON.parse(source)].flat().map(fields) : undefined;
+  } catch {
+    return undefined;
+  }
 }
 
-/** Reads `claude -p --output-format json` (or stream-json) and `codex exec --json`. Anything else is plain text. */
-export function unwrapAgentOutput(stdout: string): AgentOutput {
-  const events = eventsIn(stdout);
-  const result = events.findLast((event) => event.type === "result" && ("subtype" in event || "is_error" in event));
-  if (result) return fromClaude(result);
-  if (events.some(({ type }) => /^(thread|turn|item)\.(started|completed|failed)$/.test(textOf(type)))) {
-    return fromCodex(events);
+/** Splits output into JSON, each on one line or indented over several, and the other lines. */
+function eventsIn(output: string): { events: Fields[]; prose: string; isAmidProse: boolean } {
+  const whole = parsed(output);
+  if (whole) return { events: whole, prose: "", isAmidProse: false };
+  const lines = output.trim().split("\n");
+  const pieces: (Fields[] | string)[] = [];
+  for (let index = 0; index < lines.length; index++) {
+    let end = index;
+    if (/^[{[]\s*$/.test(lines[index] ?? "")) {
+      do end++;
+      while (/^\s/.test(lines[end] ?? ""));
+    }
+    const found = parsed(lines.slice(index, end + 1).join("\n"));
+    pieces.push(found ?? lines[index] ?? "");
+    if (found) index = end;
   }
-  if (events.some((event) => event.type === "system" && event.subtype === "init")) {
-    return { text: "", usage: NO_USAGE, error: "claude's output ends before its result" };
-  }
-  return { text: stdout, usage: NO_USAGE };
+  return {
+    events: pieces.flatMap((piece) => (typeof piece === "string" ? [] : piece)),
+    prose: pieces.filter((piece) => typeof piece === "string").join("\n"),
+    isAmidProse: typeof pieces[0] === "string" && typeof pieces.at(-1) === "string",
+  };
+}
+
+/**
+ * Reads the JSON of claude, codex, gemini, opencode and copilot. Anything else is plain text.
+ * With other lines on both sides, JSON may be quoted and not printed: it is read unless `isAnswer` holds for those lines.
+ */
+export function unwrapAgentOutput(stdout: string, isAnswer: (prose: string) => boolean = () => true): AgentOutput {
+  const output = withoutTerminalCodes(stdout);
+  const { events, prose, isAmidProse } = eventsIn(output);
+  const plain = { text: output, usage: NO_USAGE };
+  if (isAmidProse && isAnswer(prose)) return plain;
+  return READERS.reduce<AgentOutput | undefined>((found, read) => found ?? read(events), undefined) ?? plain;
 }

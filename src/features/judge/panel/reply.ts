@@ -1,6 +1,6 @@
 import { errorMessage, usageError } from "../../../os/errors.ts";
 import type { Usage } from "../usage.ts";
-import { unwrapAgentOutput } from "./agent-output.ts";
+import { unwrapAgentOutput, withoutTerminalCodes } from "./agent-output.ts";
 
 /** One call of a judge, as it ended. */
 export interface RawReply {
@@ -25,6 +25,18 @@ export interface Reply {
 
 const LONGEST_REASON = 4000;
 const LONGEST_VERDICT_LINE = 200;
+/** Lines that may follow a verdict, since they are not the judge's words: a fence, a rule, or a CLI's sign-off. */
+const AFTERWORD = new RegExp(
+  `^(${[
+    "([`~=_*-]{3,}|[\\d,.]+)?$",
+    String.raw`[\u2500-\u257f]`,
+    String.raw`(\[[^\]]*\] )?tokens used\b`,
+    String.raw`npm (notice|warn)\b|.{0,30}\b(update|new version) (is )?available\b`,
+    String.raw`Total (usage|duration|code changes|cost|session time)\b|(Usage|Breakdown) by\b|API time spent:`,
+    String.raw`(Changes|Requests|Tokens|Duration|Resume) {2,}|\S+ {2,}[\d.]+[km]? in(put)?,`,
+  ].join("|")})`,
+  "i",
+);
 
 export function compileVerdictPattern(source: string): RegExp {
   const example = String.raw`for example 'Winner: (a|b|tie)\b'`;
@@ -47,10 +59,10 @@ function asVerdict(word: string | undefined): Preference | undefined {
 
 function taggedVerdict(text: string, tag: string): { verdict: Preference; reason: string } | undefined {
   const lines = text.split("\n");
-  const last = lines.findLastIndex((line) => !/^(`{3,}|~{3,})?$/.test(line.trim()));
+  const last = lines.findLastIndex((line) => !AFTERWORD.test(line.trim()));
   const line = lines[last]?.trim() ?? "";
   if (line.length > LONGEST_VERDICT_LINE) return undefined;
-  const bare = line.replace(/[*_`"\s]/g, "").replace(/^#+|\.$/g, "");
+  const bare = line.replace(/[*_`"\s]/g, "").replace(/^[#>•●⏺✦-]+|\.$/g, "");
   const verdict = bare.toUpperCase().startsWith(`${tag}:`) ? asVerdict(bare.slice(tag.length + 1)) : undefined;
   return verdict && { verdict, reason: lines.slice(0, last).join("\n") };
 }
@@ -69,12 +81,14 @@ function shorten(text: string): string {
 }
 
 export function readReply(raw: RawReply, tag: string, pattern: RegExp | undefined): Reply {
-  const { text, usage, error } = unwrapAgentOutput(raw.stdout);
+  const verdictIn = (words: string) => (pattern ? matchedVerdict(words, pattern) : taggedVerdict(words, tag));
+  const { text, usage, error } = unwrapAgentOutput(raw.stdout, (prose) => verdictIn(prose) !== undefined);
   if (raw.fault !== null || error !== undefined) {
-    const detail = shorten(error ?? (raw.stderr.trim() || text));
+    // gemini prints its error's JSON on stderr.
+    const detail = shorten(error ?? unwrapAgentOutput(raw.stderr).error ?? (raw.stderr.trim() || text));
     return { reading: "error", reason: [raw.fault, detail].filter(Boolean).join(": "), usage };
   }
-  const words = Bun.stripANSI(text);
-  const found = pattern ? matchedVerdict(words, pattern) : taggedVerdict(words, tag);
+  const words = withoutTerminalCodes(text);
+  const found = verdictIn(words);
   return { reading: found?.verdict ?? "unreadable", reason: shorten(found?.reason ?? words), usage };
 }

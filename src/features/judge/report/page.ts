@@ -117,6 +117,27 @@ function standings({ result: { candidates, bases }, folder }: JudgePage): Html {
   );
 }
 
+function crossTestGrid({ result: { crossTests = [], candidates }, folder }: JudgePage): Content {
+  const names = candidates.flatMap(({ name, status }) => (status === "winner" || status === "survived" ? name : []));
+  const cell = (checks: readonly CheckResult[] | undefined): Content => {
+    const worst = ["fail", "unrun", "pass"].flatMap((state) => checks?.find((check) => check.state === state) ?? []);
+    return checkCell(folder, worst[0]);
+  };
+  const rows = crossTests.map(({ tests, files, counts, onBase, runs }) => [
+    html`${tests}<br><code class="muted">${files[0]}${files.length > 1 && ` and ${files.length - 1} more`}</code>`,
+    [cell(onBase), !counts && html`<br><span class="muted">not counted</span>`],
+    ...names.map((name) =>
+      name === tests
+        ? html`<span class="muted">its own</span>`
+        : cell(runs.find((run) => run.candidate === name)?.checks),
+    ),
+  ]);
+  if (rows.length === 0) return undefined;
+  return html`<section id="cross-tests"><h2>Each one's tests on the others</h2>
+<p class="muted">Tests count only if the base fails them. They can be wrong, or fit only their author's names.</p>
+${dataTable(["Tests of", "On the base", ...names.map((name) => `On ${name}`)], rows)}</section>`;
+}
+
 function candidateCard({ excerptOf }: JudgePage, candidate: CandidateResult): Content {
   const { name, kind, status, count, changedFiles, flags, file } = candidate;
   const excerpt = file === null ? undefined : excerptOf(file);
@@ -171,6 +192,7 @@ ${caveats(result).map((caveat) => html`<p class="notice warn">${caveat}</p>`)}
 <details ${task.length <= LONGEST_OPEN_TASK && "open"}><summary>Task</summary><pre>${task}</pre></details>
 <h2>Candidates and checks</h2>
 ${standings(page)}
+${crossTestGrid(page)}
 ${extra}
 ${cards.some(Boolean) && html`<h2>Side by side</h2><div class="abreast">${cards}</div>`}
 ${votes(result)}`;

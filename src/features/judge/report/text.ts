@@ -5,7 +5,7 @@ import { plural } from "../../../os/units.ts";
 import type { ContestFlags } from "../contest-flags.ts";
 import { callCeiling, describeNotPassed, notPassed } from "../judge.ts";
 import { SHOWN_BYTES } from "../panel/prompt.ts";
-import type { JudgeResult, PairRecord } from "../result.ts";
+import type { CrossTest, JudgeResult, PairRecord } from "../result.ts";
 import { describeUsage } from "../usage.ts";
 
 export function headline({ outcome, winner, reason }: JudgeResult): string {
@@ -28,8 +28,20 @@ export function describePair({ a, b, result, winner, tieBreak, votes }: PairReco
   return `level; ${tieBreak.advanced} advances ${tieBreak.by === "count" ? "for being produced more often" : "by content hash"}`;
 }
 
+/** Who passes and who fails one author's tests. */
+export function describeCrossTest({ counts, passedBy, failedBy, runs, onBase }: CrossTest): string {
+  if (!counts)
+    return `not counted, since on the base ${notPassed(onBase).length > 0 ? "they gave no answer" : "they pass too"}`;
+  const silent = runs.map(({ candidate }) => candidate).filter((name) => ![...passedBy, ...failedBy].includes(name));
+  const groups = Object.entries({ "passed by": passedBy, "failed by": failedBy, "no answer from": silent });
+  return (
+    groups.flatMap(([how, names]) => (names.length > 0 ? `${how} ${names.join(", ")}` : [])).join("; ") ||
+    "no other change to run on"
+  );
+}
+
 /** What a reader should know before trusting the outcome. */
-export function caveats({ candidates, bases, pairs, winner }: JudgeResult): string[] {
+export function caveats({ candidates, bases, pairs, winner, crossTests }: JudgeResult): string[] {
   const won = candidates.find(({ name }) => name === winner);
   const judged = candidates.filter(({ name }) => pairs.some(({ a, b }) => a === name || b === name));
   const tieBreaks = pairs.filter(({ tieBreak }) => tieBreak);
@@ -38,6 +50,9 @@ export function caveats({ candidates, bases, pairs, winner }: JudgeResult): stri
     ...(won?.flags ?? []).map((flag) => `The winner ${flag}`),
     ...(won && pairs.length === 0 && checkCount(won.checks) === "-"
       ? ["No check ran on the winner, and no judge saw it."]
+      : []),
+    ...(crossTests?.length === 0 && candidates.filter(({ status }) => status === "survived").length > 0
+      ? ["No survivor added or edited a test file, so there was nothing to cross-test."]
       : []),
     ...judged.flatMap(({ name, truncated }) =>
       truncated ? `The prompt held only the first ${SHOWN_BYTES} bytes of ${name}.` : [],
@@ -87,7 +102,8 @@ export function printContest(
   closing: readonly string[] = [],
 ): void {
   const pairs = result.pairs.map((pair) => `${pair.a} against ${pair.b}: ${describePair(pair)}`);
-  const words = [...pairs, ...caveats(result), headline(result)].map(plain);
+  const crossed = (result.crossTests ?? []).map((test) => `The tests of ${test.tests}: ${describeCrossTest(test)}`);
+  const words = [...crossed, ...pairs, ...caveats(result), headline(result)].map(plain);
   if (flags.json) printJson(result);
   else printLines([...table(candidateRows(result)), "", ...words, ...closing]);
   const unpriced = result.judges.filter(({ calls, usage }) => calls > 0 && usage.costUsd === null);
