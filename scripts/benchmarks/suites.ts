@@ -9,4 +9,5 @@ export const SUITES: Record<string, () => Promise<{ default: (bench: Bench) => P
   "multi-run": () => import("./multi-run.ts"),
   replica: () => import("./replica.ts"),
   hook: () => import("./hook.ts"),
+  fleet: () => import("./fleet.ts"),
 };
