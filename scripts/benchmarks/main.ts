@@ -23,7 +23,8 @@ function refreshDrover(): void {
 }
 
 console.log(`${cpus().length} cores (${cpus()[0]?.model}), ${Math.round(totalmem() / 2 ** 30)} GB, Bun ${Bun.version}`);
-for (const name of positionals.length > 0 ? positionals : Object.keys(SUITES)) {
+// The fleet takes over an hour, so it runs only when it is named.
+for (const name of positionals.length > 0 ? positionals : Object.keys(SUITES).filter((suite) => suite !== "fleet")) {
   const scratch = realpathSync(mkdtempSync(`${tmpdir()}/drover-bench-`));
   console.log(`\n### ${name}\n\n| What | Measured | Result | Goal | |\n|---|---|---|---|---|`);
   try {
