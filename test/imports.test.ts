@@ -28,6 +28,7 @@ const BORROWS = {
   "best-of": ["judge", "replica"],
   agents: ["replica"],
   init: ["agents"],
+  help: ["replica"],
   doctor: ["agents"],
 };
 

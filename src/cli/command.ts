@@ -26,6 +26,8 @@ export interface Parameter {
   default?: string;
   required?: boolean;
   choices?: readonly string[];
+  /** What a positional names, for shell completion. */
+  names?: "replica" | "check" | "job";
   min?: number;
   max?: number;
 }

@@ -1,4 +1,5 @@
 import { describe, expect, test } from "bun:test";
+import { runningGate, status } from "../support/puppet.ts";
 import { type Sandbox, until, useSandboxes } from "../support/sandbox.ts";
 
 const sandbox = useSandboxes();
@@ -14,6 +15,9 @@ const CASES = [
   ["drover multi-run --format ju", "drover multi-run --format junit"],
   ["drover multi-run --format=sar", "drover multi-run --format=sarif"],
   ["drover multi-run --plan nigh", "drover multi-run --plan nightly.toml"],
+  ["drover check ty", "drover check types"],
+  ["drover replica join fix", "drover replica join fix-login"],
+  ["drover replica exec fix", "drover replica exec fix-login"],
   ["drover completions zs", "drover completions zsh"],
   ["drover gate -- heavy-t", "drover gate -- heavy-tool"],
   ["drover gate --lock db heavy-t", "drover gate --lock db heavy-tool"],
@@ -34,7 +38,9 @@ const SHELLS = {
   },
 };
 
-function prepare(box: Sandbox) {
+async function prepare(box: Sandbox) {
+  box.repository({ "drover.toml": '[checks.types]\nrun = "true"\n[checks."ty$(touch ran)"]\nrun = "true"' });
+  await box.drover(["replica", "fork", "fix-login"]);
   box.write("bin/heavy-tool", "", 0o755);
   box.write("nightly.toml", "");
   box.write("lines", "");
@@ -44,7 +50,7 @@ function prepare(box: Sandbox) {
 describe.each(Object.entries(SHELLS))("%s", (name, { argv, rc }) => {
   test.skipIf(!Bun.which(name))("completes at a real prompt", async () => {
     const box = sandbox();
-    const env = prepare(box);
+    const env = await prepare(box);
     for (const path of ["rc", ".zshrc"]) box.write(path, rc);
     let screen = "";
     const data = (_, bytes) => {
@@ -71,7 +77,7 @@ test.skipIf(!Bun.which("fish"))("fish completes", async () => {
   const box = sandbox();
   const script = "drover completions fish | source; for line in $argv; echo (complete -C $line | cut -f 1)[1]; end";
   const argv = ["fish", "--no-config", "-c", script, ...CASES.map(([typed]) => typed)];
-  const { stdout, stderr } = await box.spawn(argv, { env: prepare(box) }).done;
+  const { stdout, stderr } = await box.spawn(argv, { env: await prepare(box) }).done;
   const lines = CASES.map(([typed], index) => typed.replace(/\S+$/, stdout.split("\n")[index] || "$&"));
   expect({ lines, stderr }).toEqual({ lines: CASES.map(([, completed]) => completed), stderr: "" });
 });
@@ -80,4 +86,11 @@ test.skipIf(!Bun.which("zsh"))("the zsh script also works as a file on fpath", a
   const box = sandbox();
   const script = "drover completions zsh >_drover; fpath+=$PWD; autoload compinit; compinit -u; echo $_comps[drover]";
   expect((await box.spawn(["zsh", "-fc", script]).done).stdout).toBe("_drover\n");
+});
+
+test("the ids of jobs are offered, and nothing where there is nothing to name", async () => {
+  const box = sandbox();
+  expect(await box.drover(["--names", "replica"])).toMatchObject({ code: 0, stdout: "", stderr: "" });
+  await runningGate(box, "build");
+  expect((await box.drover(["--names", "job"])).stdout).toBe(`${(await status(box)).running[0].id}\n`);
 });

@@ -63,7 +63,9 @@ function chooseChecks(root: string, names: readonly string[]): Check[] {
 export default defineCommand({
   summary: "Run the checks of drover.toml through the gate",
   example: "drover check\ndrover check types tests --since origin/main --json",
-  positionals: { names: { kind: "text", hint: "NAME", repeats: true, description: "Run only these (default: all)" } },
+  positionals: {
+    names: { kind: "text", names: "check", hint: "NAME", repeats: true, description: "Run only these (default: all)" },
+  },
   flags: {
     since: {
       kind: "text",

@@ -85,7 +85,9 @@ export const diffCommand = defineCommand({
 export const envCommand = defineCommand({
   summary: "Print a replica's variables, such as DROVER_PORT, for a shell",
   example: 'eval "$(drover replica env fix-login)"',
-  positionals: { name: { kind: "text", description: "The replica (default: the one that you are in)" } },
+  positionals: {
+    name: { kind: "text", names: "replica", description: "The replica (default: the one that you are in)" },
+  },
   flags: { json: JSON_FLAG },
   run: ({ flags, positionals: { name } }) =>
     inRepository(async (repo) => {

@@ -50,7 +50,13 @@ export default defineCommand({
   example:
     "drover replica land --all\ndrover replica land fix-login --onto login-pr -m 'Fix the login' --check 'bun test'",
   positionals: {
-    names: { kind: "text", hint: "NAME", repeats: true, description: "The replicas, in the order to land them in" },
+    names: {
+      kind: "text",
+      names: "replica",
+      hint: "NAME",
+      repeats: true,
+      description: "The replicas, in the order to land them in",
+    },
   },
   flags: {
     all: { kind: "switch", description: "Land every replica of this work tree that has work" },

@@ -4,7 +4,9 @@ import { stateFolder, variable } from "../../config/variables.ts";
 import { openRepository, type Repository } from "../../workspace/git/repository.ts";
 import { Refusal } from "../../workspace/refusal.ts";
 
-export const REPLICA_NAME = { name: { kind: "text", required: true, description: "The replica" } } as const;
+export const REPLICA_NAME = {
+  name: { kind: "text", names: "replica", required: true, description: "The replica" },
+} as const;
 
 /** For crash tests: `DROVER_FAILPOINT=KILL:3` or `STOP:applying` signals drover itself at that step, once. */
 function failpoint(): (step: string) => void {

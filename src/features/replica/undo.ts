@@ -10,7 +10,11 @@ export default defineCommand({
   summary: "Take a join back out, keeping later edits",
   example: "drover replica undo\ndrover replica undo fix-login",
   positionals: {
-    name: { kind: "text", description: `Undo this replica's last join, among the last ${KEPT_JOINS} joins` },
+    name: {
+      kind: "text",
+      names: "replica",
+      description: `Undo this replica's last join, among the last ${KEPT_JOINS} joins`,
+    },
   },
   flags: { json: JSON_FLAG },
   run: ({ flags, positionals }) =>

@@ -8,7 +8,7 @@ import { findJob, listens, nameOf } from "./steer.ts";
 export default defineCommand({
   summary: "Make a waiting job the next to start",
   example: "drover bump k3x9q2",
-  positionals: { id: { kind: "text", required: true, description: "The job's id, from drover status" } },
+  positionals: { id: { kind: "text", names: "job", required: true, description: "The job's id, from drover status" } },
   run({ positionals: { id } }) {
     const governor = governorSettings(say);
     const job = findJob(queuedJobs(governor), id);

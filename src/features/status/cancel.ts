@@ -25,7 +25,7 @@ function isMine(job: QueuedJob): boolean {
 export default defineCommand({
   summary: "End running jobs as a deadline would, or take waiting ones out of the queue",
   example: 'drover cancel k3x9q2 --reason "the branch has moved on"\ndrover cancel --agent reviewer',
-  positionals: { id: { kind: "text", repeats: true, description: "A job's id, from drover status" } },
+  positionals: { id: { kind: "text", names: "job", repeats: true, description: "A job's id, from drover status" } },
   flags: {
     agent: { kind: "text", hint: "NAME", description: "Every job of this agent" },
     reason: { kind: "text", hint: "TEXT", description: "What the job's caller is told" },

@@ -15,6 +15,7 @@ function describe(place: Position): string {
       ...(place.positionals.some(takesFile) ? ["operand"] : []),
     ])}`,
     `operands=${list(place.positionals.flatMap((positional) => positional.choices ?? []))}`,
+    `names=${list(place.positionals.flatMap((positional) => positional.names ?? []))}`,
     `room=${place.wraps ? place.positionals.length : -1}`,
   ];
   return `    ${shellQuote(place.name)}) ${settings.join(" ")} ;;`;
@@ -36,7 +37,7 @@ _drover_files() {
 }
 
 _drover() {
-  local next flags valued choices files operands room place='' flag='' start='' count=0 index word choice
+  local next flags valued choices files operands names room place='' flag='' start='' count=0 index word choice
   local current=\${COMP_WORDS[COMP_CWORD]}
   COMPREPLY=()
   _drover_place ''
@@ -78,6 +79,7 @@ _drover() {
   elif [[ $current == -* ]]; then
     COMPREPLY=($(compgen -W "$flags" -- "$current"))
   else
+    [[ $names ]] && operands=$(drover --names "$names")
     COMPREPLY=($(compgen -W "$next $operands" -- "$current"))
     [[ $files == *operand ]] && _drover_files "$current"
   fi

@@ -7,6 +7,7 @@ function quoted(text: string): string {
 
 function valueOptions(parameter: Parameter): string[] {
   if (parameter.choices) return [`-a ${quoted(parameter.choices.join(" "))}`];
+  if (parameter.names) return [`-a '(drover --names ${parameter.names})'`];
   return takesFile(parameter) ? ["-F"] : [];
 }
 

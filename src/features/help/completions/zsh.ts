@@ -8,7 +8,8 @@ function escaped(text: string): string {
 
 function valueSpec(parameter: Parameter): string {
   const files = parameter.kind === "named-path" ? '{compset -P "*="; _files}' : "_files";
-  const action = parameter.choices ? `(${parameter.choices.join(" ")})` : takesFile(parameter) ? files : " ";
+  const names = parameter.names ? `{compadd -- $(drover --names ${parameter.names})}` : " ";
+  const action = parameter.choices ? `(${parameter.choices.join(" ")})` : takesFile(parameter) ? files : names;
   return `:${escaped(parameter.hint ?? parameter.kind)}:${action}`;
 }
 
