@@ -1,23 +1,8 @@
 import { readFileSync, rmSync, writeFileSync } from "node:fs";
 import { type Bench, DROVER, median, ms, race, run } from "./harness.ts";
+import { reportOfSize, SHAPES } from "./large-reports.ts";
 
 const MB = 1024 * 1024;
-
-/** Suites of 100 tests, of which one fails. */
-function junitOfSize(bytes: number): string {
-  const suites: string[] = [];
-  for (let size = 0; size < bytes; size += suites.at(-1).length) {
-    const name = `shop.module${suites.length}.CartTest`;
-    const failure = `<failure message="expected 3, got 4">${"at Cart.total(Cart.java:58)\n".repeat(20)}</failure>`;
-    const cases = Array.from(
-      { length: 100 },
-      (_, n) =>
-        `<testcase classname="${name}" name="adds item ${n} to the cart" time="0.01"${n ? "/>" : `>${failure}</testcase>`}`,
-    );
-    suites.push(`<testsuite name="${name}">\n${cases.join("\n")}\n</testsuite>\n`);
-  }
-  return `<?xml version="1.0"?>\n<testsuites>\n${suites.join("")}</testsuites>\n`;
-}
 
 /** Against a shell loop that starts the same program as often: the difference is drover's own time. */
 async function timePerRun({ scratch, env, quick, report }: Bench, what: string, flags: string[], command: string[]) {
@@ -48,13 +33,11 @@ async function timePerRun({ scratch, env, quick, report }: Bench, what: string, 
   });
 }
 
-async function largeReports({ scratch, env, quick, report }: Bench) {
+async function largeReports({ scratch, env, quick, report }: Bench, format: string) {
   const sizes = quick ? { small: 1, large: 10 } : { small: 5, large: 50 };
   const peaks = { small: [], large: [] };
   const contender = (size: keyof typeof sizes) => {
-    const text = junitOfSize(sizes[size] * MB);
-    const failures = text.split("<failure").length - 1;
-    writeFileSync(`${scratch}/${size}.xml`, text);
+    writeFileSync(`${scratch}/${size}.report`, reportOfSize(SHAPES[format], sizes[size] * MB));
     // A link, so that no copying is timed.
     const argv = [
       DROVER,
@@ -62,10 +45,10 @@ async function largeReports({ scratch, env, quick, report }: Bench) {
       "--out",
       "out",
       "--report",
-      "{run_dir}/r.xml",
+      "{run_dir}/r",
       "ln",
-      `${size}.xml`,
-      "{run_dir}/r.xml",
+      `${size}.report`,
+      "{run_dir}/r",
     ];
     // Through time(1), because the kernel would charge a direct child with this process's memory.
     const timed = ["/usr/bin/time", process.platform === "darwin" ? "-l" : "-v", ...argv];
@@ -76,14 +59,15 @@ async function largeReports({ scratch, env, quick, report }: Bench) {
         peaks[size].push(kilobytes ? kilobytes / 1024 : bytes / MB);
       },
       after: () => {
-        const found = JSON.parse(readFileSync(`${scratch}/out/multi-run.result.json`, "utf8")).findings.length;
-        if (found !== failures) throw new Error(`drover found ${found} of ${failures} failures`);
+        const [run] = JSON.parse(readFileSync(`${scratch}/out/multi-run.result.json`, "utf8")).cells[0].runs;
+        if (run.format !== format || 100 * run.findings.length !== run.tests.total)
+          throw new Error(`drover misread the ${format} report: ${run.reason ?? JSON.stringify(run.tests)}`);
         rmSync(`${scratch}/out`, { recursive: true });
       },
     };
   };
-  const times = await race(quick ? 1 : 5, { small: contender("small"), large: contender("large") });
-  const name = `JUnit of ${sizes.large} MB against ${sizes.small} MB`;
+  const times = await race(quick ? 1 : 3, { small: contender("small"), large: contender("large") });
+  const name = `${format} of ${sizes.large} MB against ${sizes.small} MB`;
   report({
     name: `${name}: time`,
     measured: `${ms(times.large)} against ${ms(times.small)}`,
@@ -106,6 +90,6 @@ export default async function multiRun(bench: Bench): Promise<void> {
   );
   await timePerRun(bench, "Exit codes", [], [Bun.which("true")]);
   await timePerRun(bench, "JUnit of 200 tests in one file", ["--report", "r.xml"], ["cp", "passing.xml", "r.xml"]);
-  if (Bun.which("/usr/bin/time")) await largeReports(bench);
-  else bench.skip("Large JUnit reports", "needs /usr/bin/time");
+  if (Bun.which("/usr/bin/time")) for (const format in SHAPES) await largeReports(bench, format);
+  else bench.skip("Large reports", "needs /usr/bin/time");
 }

@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { existsSync } from "node:fs";
+import { existsSync, rmSync } from "node:fs";
 import { until, useSandboxes } from "../support/sandbox.ts";
 import { multiRun, outcomes } from "./support.ts";
 
@@ -63,4 +63,42 @@ test.each(["SIGTERM", "SIGKILL"])("after %s no replica is left, at the latest on
   if (signal === "SIGTERM") expectNoReplica(box);
   expect((await multiRun(box, args)).code).toBe(0);
   expectNoReplica(box);
+});
+
+test("the project's recipe prepares each run, and its failure is that run's", async () => {
+  const box = sandbox();
+  const recipe = `[replica]\ninstall = "cat installable"\nsetup = 'echo $DROVER_RUN >prepared'\n`;
+  box.repository({ "drover.toml": recipe });
+  box.write("installable", "");
+  const { result, runs } = await multiRun(box, ["--against", "HEAD", "grep", "-q", "1", "prepared"]);
+  expect(outcomes(runs)).toEqual(["clean"]);
+  expect(result.base.cells[0].runs).toMatchObject([
+    { outcome: "crashed", reason: expect.stringContaining("install.log") },
+  ]);
+  expectNoReplica(box);
+});
+
+test("a resumed plan goes on with its first snapshot, and refuses once git has lost that", async () => {
+  const box = sandbox();
+  box.repository({ file: "committed" });
+  box.write("file", "first");
+  const args = ["--isolate", "--resume", "--out", "out", "cat", "file"];
+  await multiRun(box, args);
+  box.write("file", "second");
+  rmSync(box.path("out/run-1"), { recursive: true });
+  await multiRun(box, args);
+  expect(box.read("out/run-1/stdout.log")).toBe("first");
+  box.git(["prune"]);
+  expect(await box.drover(["multi-run", ...args])).toMatchObject({
+    code: 64,
+    stderr: expect.stringContaining("no longer has"),
+  });
+});
+
+test("inside a run the memo neither answers nor shares", async () => {
+  const box = sandbox();
+  box.repository({ "drover.toml": `[checks.t]\nrun = "echo >>${box.root}/runs"\nmemo = true\n` });
+  await box.drover(["check"]);
+  await multiRun(box, ["--repeat", "4", "--jobs", "2", "drover", "check"]);
+  expect(box.read("../runs")).toHaveLength(5);
 });

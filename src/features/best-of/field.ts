@@ -1,6 +1,7 @@
 import { existsSync, mkdirSync } from "node:fs";
 import { DroverError } from "../../os/errors.ts";
 import { drop } from "../../replicas/drop.ts";
+import { UnfitTree } from "../../replicas/environment.ts";
 import { fork } from "../../replicas/fork.ts";
 import { discard } from "../../replicas/remove.ts";
 import { changesBetween } from "../../workspace/git/changes.ts";
@@ -31,7 +32,7 @@ export async function freshReplica(run: BestOfRun, index: number): Promise<Repli
   try {
     return await fork(repo, { name: attempt.replica, from: run.state.base, copy, setup, setupOutput: { file: log } });
   } catch (error) {
-    if (setup === undefined || !(error instanceof DroverError) || error.hint) throw error;
+    if (!(error instanceof UnfitTree)) throw error;
     throw new DroverError(error.kind, error.message, `the setup's output is in ${log}`);
   }
 }

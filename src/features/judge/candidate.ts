@@ -7,6 +7,8 @@ export interface Submission {
   tree: string;
   copy: string[];
   setup: string | undefined;
+  /** Its replica, whose packages serve where the change alters a lock file. */
+  packagesFrom?: string[];
 }
 
 /** Why a candidate is out before any check. */

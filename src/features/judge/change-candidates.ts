@@ -66,7 +66,8 @@ export async function replicaCandidate(
     const unresolved = await unresolvedPaths(bench.repo, replica, files.tree);
     if (unresolved.length > 0) throw new Refusal("conflicts from a sync are unresolved", undefined, unresolved);
     const preparation = { copy: [...new Set([...replica.copy, ...bench.copy])], setup: bench.setup ?? replica.setup };
-    return await changeCandidate(bench, identity, { ...files, ...preparation }, changes);
+    const packagesFrom = replica.temporary ? [] : [replica.path];
+    return await changeCandidate(bench, identity, { ...files, ...preparation, packagesFrom }, changes);
   } catch (error) {
     // An agent can leave its replica in any state, and one such must not cost the others their result.
     if (bench.repo.signal?.aborted || !(error instanceof DroverError)) throw error;
@@ -92,7 +93,7 @@ export async function patchCandidate(
 ): Promise<Candidate> {
   const { repo } = bench;
   if (new TextDecoder().decode(patch).trim() === "") return dismissed(name, "patch", "empty", "the patch is empty");
-  const trial = await fork(repo, { from: base, temporary: true });
+  const trial = await fork(repo, { from: base, temporary: true, bare: true });
   try {
     // With --index, a new file counts even where an ignore rule matches it.
     const apply = ["apply", "--index", "--whitespace=nowarn", "--no-ignore-whitespace", "-"];

@@ -1,11 +1,11 @@
-import { mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
 import { type CheckResult, notRun } from "../../checks/result.ts";
 import { type CheckOptions, runChecks } from "../../checks/run-checks.ts";
 import type { Check } from "../../config/project.ts";
-import { DroverError } from "../../os/errors.ts";
 import { limitTo } from "../../os/limit.ts";
-import { fork, replicaEnvironment } from "../../replicas/fork.ts";
-import { discard } from "../../replicas/remove.ts";
+import { withCheckTree } from "../../replicas/check-trees.ts";
+import { UnfitTree } from "../../replicas/environment.ts";
+import { replicaEnvironment } from "../../replicas/fork.ts";
 import { allFinished } from "../../workspace/git/git.ts";
 import type { Repository } from "../../workspace/git/repository.ts";
 import type { Replica } from "../../workspace/records.ts";
@@ -117,18 +117,13 @@ export class Examiner {
     const repo = { ...(this.settings.repo as Repository), signal: this.settings.signal };
     const setupLog = `${folder}/setup.txt`;
     const { commit: from, copy, setup } = work;
-    let tree: Replica;
+    const options = { from, copy, setup, setupOutput: { file: setupLog }, packagesFrom: work.packagesFrom };
     try {
-      tree = await fork(repo, { from, copy, setup, setupOutput: { file: setupLog }, temporary: true });
+      return await withCheckTree(repo, options, (tree) => this.run(tree, work.base, checks, folder));
     } catch (error) {
       // A candidate can break the setup, for example with a package that does not exist.
-      if (setup === undefined || !(error instanceof DroverError) || error.kind === "usage") throw error;
-      return allUnrun(checks, error.message, setupLog);
-    }
-    try {
-      return await this.run(tree, work.base, checks, folder);
-    } finally {
-      await discard(repo, tree);
+      if (!(error instanceof UnfitTree)) throw error;
+      return allUnrun(checks, error.message, existsSync(setupLog) ? setupLog : null);
     }
   }
 

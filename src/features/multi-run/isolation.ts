@@ -1,10 +1,14 @@
 import { mkdirSync } from "node:fs";
 import { join, relative } from "node:path";
+import { readReplicaRules } from "../../config/project.ts";
+import type { ReplicaRules } from "../../config/replica-rules.ts";
 import { usageError } from "../../os/errors.ts";
+import { UnfitTree } from "../../replicas/environment.ts";
 import { fork, replicaEnvironment } from "../../replicas/fork.ts";
 import { discard, sweepLeftOvers } from "../../replicas/remove.ts";
 import { resolveCommit } from "../../workspace/git/git.ts";
 import type { Repository } from "../../workspace/git/repository.ts";
+import type { Replica } from "../../workspace/records.ts";
 import { snapshot } from "../../workspace/snapshot/snapshot.ts";
 import type { Plan } from "./plan.ts";
 import type { Workplace } from "./run-once.ts";
@@ -12,10 +16,23 @@ import type { Commits } from "./store.ts";
 
 /** Gives each run a replica of its own. */
 export class Isolation {
+  private readonly repo: Repository;
+  private readonly recipe: ReplicaRules;
+
   constructor(
-    private readonly repo: Repository,
+    repo: Repository,
     private readonly plan: Plan,
-  ) {}
+  ) {
+    const told = new Set<string>();
+    // Every run's replica gives the same notices.
+    const notify = (message: string): void => {
+      const general = message.replace(/\br-[0-9a-f]{8}\b/g, "--setup");
+      if (!told.has(general)) repo.notify(general);
+      told.add(general);
+    };
+    this.repo = { ...repo, notify };
+    this.recipe = readReplicaRules(repo.here.root);
+  }
 
   /** Refuses an `--against` that names no commit. */
   async base(): Promise<string | undefined> {
@@ -39,20 +56,27 @@ export class Isolation {
     return earlier;
   }
 
-  async enter(commit: string, signal: AbortSignal): Promise<Workplace> {
+  /** Gives the cause instead if the project's `install` fails. Its output goes to `log`. */
+  async enter(commit: string, log: string, signal: AbortSignal): Promise<Workplace | { unfit: string }> {
     const { repo, plan } = this;
-    // Ctrl-C also reaches the git that is cleaning up, so each clean-up gets a second try.
-    const replica = await fork({ ...repo, signal }, { from: commit, copy: plan.copy, temporary: true }).catch(
-      async (error: unknown) => {
-        await sweepLeftOvers(repo);
-        throw error;
-      },
-    );
+    // The run does the setup itself, with its own variables.
+    const { setup, ...recipe } = this.recipe;
+    const options = { from: commit, recipe, copy: plan.copy, setupOutput: { file: log }, temporary: true };
+    let replica: Replica;
+    try {
+      replica = await fork({ ...repo, signal }, options);
+    } catch (error) {
+      // Ctrl-C also reaches the git that is cleaning up, so each clean-up gets a second try.
+      await sweepLeftOvers(repo);
+      if (error instanceof UnfitTree && !signal.aborted) return { unfit: `${error.message}; see ${log}` };
+      throw error;
+    }
     const cwd = join(replica.path, relative(repo.here.root, plan.cwd));
     // git keeps no empty or ignored folder.
     mkdirSync(cwd, { recursive: true });
     return {
       root: replica.path,
+      setup: plan.setup ?? setup,
       cwd,
       env: { ...replicaEnvironment(replica), PWD: cwd },
       relocate: (text) => text.replaceAll(replica.path, () => repo.here.root),

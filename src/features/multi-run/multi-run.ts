@@ -82,7 +82,9 @@ export async function multiRun(request: MultiRunRequest): Promise<{ result: Mult
   let stop: Stop | undefined;
   let anyRan = false;
   const isolate: RunContext["isolate"] =
-    isolation && commits && (({ onBase }) => isolation.enter((onBase && commits.base) || commits.snapshot, signal));
+    isolation &&
+    commits &&
+    (({ onBase }, log) => isolation.enter((onBase && commits.base) || commits.snapshot, log, signal));
 
   const add = (planned: PlannedRun, record: RunRecord): void => {
     ledger.add(planned, record);

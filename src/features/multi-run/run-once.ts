@@ -9,8 +9,9 @@ import { FILES, folderOf, makeRunFolder, saveRun } from "./store.ts";
 
 /** Where one run works. */
 export interface Workplace {
-  /** Where `--setup` runs. */
   root: string;
+  /** `--setup`, or else the project's. It runs in `root`. */
+  setup?: string;
   cwd: string;
   env: Job["env"];
   /** Turns a path in this place into the user's own. */
@@ -26,7 +27,7 @@ export interface RunContext {
   /** Each run waits for a slot. */
   gate: boolean;
   /** Gives each run a place of its own. */
-  isolate?(planned: PlannedRun): Promise<Workplace>;
+  isolate?(planned: PlannedRun, installLog: string): Promise<Workplace | { unfit: string }>;
   note(message: string): void;
 }
 
@@ -57,11 +58,11 @@ function surroundings(
 
 /** Gives the run's reading if the setup fails. */
 async function setUp(context: RunContext, place: Workplace, values: Placeholders): Promise<RunReading | undefined> {
-  if (context.plan.setup === undefined) return undefined;
+  if (place.setup === undefined) return undefined;
   const log = { file: `${values.run_dir}/${FILES.setup}` };
   const setup = {
     ...surroundings(context, place, values),
-    argv: ["/bin/sh", "-c", context.plan.setup],
+    argv: ["/bin/sh", "-c", place.setup],
     cwd: place.root,
     stdout: log,
     stderr: log,
@@ -70,7 +71,10 @@ async function setUp(context: RunContext, place: Workplace, values: Placeholders
   if (exitCode === 0) return undefined;
   if (context.signal.aborted) return INTERRUPTED;
   const how = ending === "timed-out" ? "timed out" : `exited with ${exitCode}`;
-  return crashed("E_SETUP", `--setup ${how}; see ${log.file}`);
+  return crashed(
+    "E_SETUP",
+    `${context.plan.setup === undefined ? "the project's setup" : "--setup"} ${how}; see ${log.file}`,
+  );
 }
 
 async function runAndRead(
@@ -121,7 +125,8 @@ export async function runOnce(context: RunContext, planned: PlannedRun): Promise
     storage_state: planned.persona?.storageState ?? plan.storageState,
   };
   makeRunFolder(folder);
-  const place = (await context.isolate?.(planned)) ?? inPlace(plan.cwd);
+  const entered = await context.isolate?.(planned, `${folder}/${FILES.install}`);
+  const place = entered && "root" in entered ? entered : inPlace(plan.cwd);
   const finish = ({ reading, result }: Ran): RunRecord => {
     const record = makeRecord(reading, {
       index: planned.index,
@@ -134,6 +139,7 @@ export async function runOnce(context: RunContext, planned: PlannedRun): Promise
     saveRun(folder, record, reading.envelope);
     return record;
   };
+  if (entered && "unfit" in entered) return finish({ reading: crashed("E_SETUP", entered.unfit) });
   try {
     const unprepared = await setUp(context, place, values);
     if (unprepared) return finish({ reading: unprepared });

@@ -16,6 +16,7 @@ export const FILES = {
   stdout: "stdout.log",
   stderr: "stderr.log",
   setup: "setup.log",
+  install: "install.log",
 } as const;
 
 /** What isolated runs start from. */
