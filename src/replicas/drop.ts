@@ -51,7 +51,7 @@ function refuseIfInterrupted(repo: Repository, replica: Replica): void {
 /** Ends what runs in a replica that is about to go. */
 async function shutDown(repo: Repository, replica: Replica): Promise<void> {
   await tearDown(repo, replica);
-  const ended = await endStarted(replica);
+  const ended = await endStarted(repo, replica);
   if (ended.length > 0) repo.notify(`ended what drover had started in ${replica.name} (pid ${ended.join(", ")})`);
 }
 
@@ -65,7 +65,7 @@ export async function drop(repo: Repository, name: string, { force = false } = {
       if (replica?.id !== seen.id) return {};
       if (replica.phase !== "ready") return removeReplica(repo, replica).then(() => ({}));
       refuseIfInterrupted(repo, replica);
-      const residents = findResidents()(replica);
+      const residents = findResidents(repo)(replica);
       const isForced = force || isShutDown;
       if (!isForced) refuseIfInUse(repo, replica, residents);
       if (!isForced && existsSync(replica.path)) await restingState(repo, replica);

@@ -1,6 +1,9 @@
+import { appendFileSync, readFileSync } from "node:fs";
+import { resolve } from "node:path";
 import type { Control, Destination, Job } from "../job/job.ts";
-import { DroverError } from "../os/errors.ts";
+import { DroverError, unlessMissing } from "../os/errors.ts";
 import { REPOSITORY_VARIABLES } from "../os/git.ts";
+import { markOf, newMark } from "../os/platform/lineage.ts";
 import { inspect, inspectAll } from "../os/platform/linux-processes.ts";
 import type { ProcessInfo } from "../os/platform/process-info.ts";
 import { ancestorsOf } from "../os/platform/processes.ts";
@@ -49,6 +52,17 @@ export async function runTreeCommand(
   if (exitCode !== 0) throw new UnfitTree("failure", `the ${role} command exited with ${exitCode}: ${command}`);
 }
 
+function marksFile(repo: Repository, replica: Replica): string {
+  return `${resolve(repo.commonDir, replica.gitDir ?? "none")}/drover-marks`;
+}
+
+/** A mark for a command that may leave processes in a replica. It finds those that clear or overwrite their variables. */
+export function newMarkIn(repo: Repository, replica: Replica): string {
+  const mark = newMark();
+  unlessMissing(() => appendFileSync(marksFile(repo, replica), `${mark}\n`));
+  return mark;
+}
+
 export interface Residents {
   /** Those that drover started in the replica and their descendants, wherever they work now. Never the caller's own. */
   started: ProcessInfo[];
@@ -57,7 +71,7 @@ export interface Residents {
 }
 
 /** Looks at the machine's processes once, and gives a function that tells those of a replica. */
-export function findResidents(): (replica: Replica) => Residents {
+export function findResidents(repo: Repository): (replica: Replica) => Residents {
   const callers = new Set([process.pid, ...ancestorsOf(process.pid).map(({ pid }) => pid)]);
   const table = inspectAll().filter(({ state }) => state !== "zombie");
   const own = new Set(
@@ -67,9 +81,17 @@ export function findResidents(): (replica: Replica) => Residents {
     ),
   );
   const rest = table.filter((info) => !own.has(info));
-  const seen = rest.map((info) => ({ info, folder: workingFolder(info.pid), id: variableOf(info.pid, STARTED_IN) }));
+  const seen = rest.map((info) => ({
+    info,
+    folder: workingFolder(info.pid),
+    id: variableOf(info.pid, STARTED_IN),
+    mark: markOf(info.pid),
+  }));
   return (replica) => {
-    const marked = seen.flatMap(({ info, id }) => (id === replica.id && !callers.has(info.pid) ? info : []));
+    const marks = new Set(unlessMissing(() => readFileSync(marksFile(repo, replica), "utf8").match(/^\d{16}$/gm)));
+    const marked = seen.flatMap(({ info, id, mark = "" }) =>
+      (id === replica.id || marks.has(mark)) && !callers.has(info.pid) ? info : [],
+    );
     const started = withDescendants(marked, rest);
     const inside = seen.filter(
       ({ info, folder }) => `${folder}/`.startsWith(`${replica.path}/`) && !started.includes(info),
@@ -82,7 +104,7 @@ const GRACE_MS = 5000;
 const KILL_WAIT_MS = 2000;
 
 /** TERM, and KILL after the grace. Gives the pids that it ended. */
-export async function endStarted(replica: Replica): Promise<number[]> {
+export async function endStarted(repo: Repository, replica: Replica): Promise<number[]> {
   const began = performance.now();
   const told = new Map<number, ProcessInfo>();
   const isLive = ({ pid, start }: ProcessInfo): boolean => {
@@ -90,7 +112,7 @@ export async function endStarted(replica: Replica): Promise<number[]> {
     return now?.start === start && now.state !== "zombie";
   };
   for (;;) {
-    const live = [...findResidents()(replica).started, ...told.values()].filter(isLive);
+    const live = [...findResidents(repo)(replica).started, ...told.values()].filter(isLive);
     const waitedMs = performance.now() - began;
     if (live.length === 0 || waitedMs > GRACE_MS + KILL_WAIT_MS) break;
     for (const info of live) {

@@ -122,6 +122,6 @@ async function describe(
 export async function listReplicas(repo: Repository, withSize = false): Promise<Listed[]> {
   const replicas = allReplicas(repo).filter((replica) => !replica.temporary);
   const inTurn = limitTo(LISTED_AT_ONCE);
-  const residentsOf = findResidents();
+  const residentsOf = findResidents(repo);
   return Promise.all(replicas.map((replica) => inTurn(() => describe(repo, replica, residentsOf(replica), withSize))));
 }

@@ -89,3 +89,24 @@ export function traces(box: Sandbox) {
     ...names(homes).flatMap((home) => (home.startsWith(".") ? [] : names(`${homes}/${home}`))),
   ];
 }
+
+/** A repository, a replica `r` of it, and a shell that stops at the first failure, with `$r` and `commit` defined. */
+export async function project(box: Sandbox, files: Record<string, string>, beforeFork = "", flags: string[] = []) {
+  box.write(
+    `${box.env.HOME}/.gitconfig`,
+    '[user]\nname=Me\nemail=me@example.invalid\n[protocol "file"]\nallow=always\n',
+  );
+  box.repository(files);
+  let path = "";
+  const sh = async (script: string, cwd = ".") => {
+    const prelude = 'set -e; commit() { git add -A; git commit -qm "$@"; }';
+    const { code, stdout, stderr } = await box.bash(`${prelude}\n${script}`, { cwd, env: { r: path, T: box.root } });
+    if (code !== 0) throw new Error(`${script}\nexited ${code}: ${stdout}${stderr}`);
+    return stdout.trimEnd();
+  };
+  await sh(beforeFork);
+  const forked = await replica(box, ["fork", "r", ...flags]);
+  if (forked.code !== 0) throw new Error(`the fork exited ${forked.code}: ${forked.stderr}`);
+  path = forked.stdout.trim();
+  return { box, path, sh, there: (script: string) => sh(script, path), forkSaid: forked.stderr };
+}

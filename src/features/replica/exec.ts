@@ -1,6 +1,6 @@
 import { defineCommand } from "../../cli/command.ts";
 import { BOUND_FLAGS, wrap, wrappedJob } from "../../cli/wrapper.ts";
-import { replicaEnvironment } from "../../replicas/environment.ts";
+import { newMarkIn, replicaEnvironment } from "../../replicas/environment.ts";
 import { withPorts } from "../../replicas/numbers.ts";
 import { findReplica } from "../../workspace/records.ts";
 import { inRepository, REPLICA_NAME } from "./repository.ts";
@@ -14,6 +14,11 @@ export default defineCommand({
   run: ({ flags, positionals, command }) =>
     inRepository(async (repo) => {
       const replica = await withPorts(repo, findReplica(repo, positionals.name));
-      return wrap({ ...wrappedJob(command, 0, flags), cwd: replica.path, env: replicaEnvironment(replica) });
+      return wrap({
+        ...wrappedJob(command, 0, flags),
+        cwd: replica.path,
+        env: replicaEnvironment(replica),
+        mark: newMarkIn(repo, replica),
+      });
     }),
 });

@@ -1,6 +1,15 @@
 import type { BytePath } from "../../os/byte-paths.ts";
 import { type Change, changesBetween, isSameEntry, pathsOf } from "../git/changes.ts";
-import { allFinished, attempt, commitTree, DROVER_EMAIL, outputOf, runForLine, type WorkTree } from "../git/git.ts";
+import {
+  allFinished,
+  attempt,
+  commitTree,
+  DROVER_EMAIL,
+  outputOf,
+  runForLine,
+  runForPaths,
+  type WorkTree,
+} from "../git/git.ts";
 import type { Repository } from "../git/repository.ts";
 import { type GitState, isAncestor } from "../git/state.ts";
 import { buildsOn, distancesBetween, treeOf, treeWith } from "../git/trees.ts";
@@ -132,9 +141,40 @@ async function editedFromFooting(
   };
 }
 
+async function changesByPath(tree: WorkTree, from: string, to: string): Promise<Map<BytePath, Change>> {
+  return new Map((await changesBetween(tree, from, to)).map((change) => [change.path, change]));
+}
+
+/** The files, with those that the replica renamed back under their old names: such a name is not merely missing. */
+async function withoutRenames(
+  repo: Repository,
+  tree: WorkTree,
+  base: string,
+  files: string,
+  isOwn: (path: BytePath) => boolean,
+): Promise<string> {
+  const fields = await runForPaths(tree, [
+    "diff-tree",
+    "-r",
+    "-z",
+    "--find-renames",
+    "--diff-filter=R",
+    base,
+    files,
+    "--",
+  ]);
+  const back: Change[] = [];
+  for (let at = 0; at < fields.length; at += 3) {
+    const [record = "", oldPath = "", newPath = ""] = fields.slice(at, at + 3);
+    const [, mode = "", , id = ""] = record.split(" ");
+    if (isOwn(newPath)) back.push({ path: newPath, before: { mode, id } }, { path: oldPath, after: { mode, id } });
+  }
+  return back.length === 0 ? files : treeWith(repo, files, back);
+}
+
 /** The base that the replica's files, as they are now, should be compared with. */
 export async function measure(repo: Repository, request: MeasureRequest, purpose: "join" | "land"): Promise<Measured> {
-  const { tree, lineage, state, files } = request;
+  const { tree, lineage, state } = request;
   const recorded = (
     purpose === "land" ? lineage.landing : { base: request.joinBase, footing: lineage.footing }
   ) satisfies Baseline;
@@ -145,13 +185,23 @@ export async function measure(repo: Repository, request: MeasureRequest, purpose
   if (!hasLeft && !hasMoved) return { base: recorded.base, footing, hasLeft, passedOver: [] };
 
   const footingFiles = await filesOfFooting(tree, footing);
-  const byPath = async (from: string, to: string): Promise<Map<BytePath, Change>> =>
-    new Map((await changesBetween(tree, from, to)).map((change) => [change.path, change]));
+  const [atFooting, atStart] = await allFinished([
+    changesByPath(tree, footingFiles, request.files),
+    hasLeft ? changesByPath(tree, lineage.start, request.files) : undefined,
+  ]);
+  const files = await withoutRenames(
+    repo,
+    tree,
+    recorded.base,
+    request.files,
+    (path) => atFooting.has(path) && atStart?.has(path) !== false,
+  );
+  const isSame = files === request.files;
   const [changes, sinceFooting, sinceStart, moved] = await allFinished([
     changesBetween(tree, recorded.base, files),
-    byPath(footingFiles, files),
-    hasLeft ? byPath(lineage.start, files) : undefined,
-    hasLeft ? undefined : byPath(await filesOfFooting(tree, recorded.footing), footingFiles),
+    isSame ? atFooting : changesByPath(tree, footingFiles, files),
+    isSame ? atStart : atStart && changesByPath(tree, lineage.start, files),
+    hasLeft ? undefined : changesByPath(tree, await filesOfFooting(tree, recorded.footing), footingFiles),
   ]);
   const affected = changes.filter(({ path }) => moved?.has(path) ?? true);
   const isCommitted = ({ path }: Change): boolean => !sinceFooting.has(path) || sinceStart?.has(path) === false;
@@ -161,7 +211,9 @@ export async function measure(repo: Repository, request: MeasureRequest, purpose
     .map(({ path, before }) => ({ path, before, after: sinceFooting.get(path)?.before }))
     .filter(({ before, after }) => !isSameEntry(before, after));
   const isFromFooting =
-    doubtful.length > 0 ? await editedFromFooting(request, { ...recorded, footing }, footingFiles, purpose) : undefined;
+    doubtful.length > 0
+      ? await editedFromFooting({ ...request, files }, { ...recorded, footing }, footingFiles, purpose)
+      : undefined;
   const adopted = [...passedOver, ...doubtful.filter(({ path }) => isFromFooting?.(path))];
   const base =
     adopted.length === 0
