@@ -23,6 +23,8 @@ class Sequence {
   private readonly removed = { parent: new Set<string>(), replica: new Set<string>() };
   /** What the replica deleted with an editor, and so meant to. */
   private readonly struck = new Set<string>();
+  /** What has been on the branch once. The parent may reset it away again. */
+  private landed: Edits = new Set();
   private readonly stashes: Partial<Record<Side, string>> = {};
 
   constructor(
@@ -236,7 +238,8 @@ class Sequence {
     this.none(committed, editsIn(files), this.mayTakeAway(), "the land reverted commits");
     // Joined work that the replica gave up, and got back in a sync, is the parent's by then.
     const givenUp = this.removed.parent.union(this.removed.replica.intersection(after));
-    this.none(by("replica", offered), editsIn(files), givenUp, this.entangled, "the land left work behind");
+    this.landed = this.landed.union(editsIn(files));
+    this.none(by("replica", offered), this.landed, givenUp, this.entangled, "the land left work behind");
   }
 
   /** Joined work that the parent has edited, which a sync says must be committed there. */

@@ -30,7 +30,7 @@ test("[replica] is the parent's, and applies to forks, checks and isolated runs"
   );
   await there("test -e made -a -e node_modules; echo '[replica]' >drover.toml");
   await must(box, ["join", "r", "--dry-run", "--check", "test -e made -a -e node_modules"]);
-  await sh("drover multi-run --runs 1 --isolate -- test -e made -a -e node_modules");
+  await sh("drover multi-run --repeat 1 --isolate -- test -e made -a -e node_modules");
   await must(box, ["drop", "r", "--force"]);
   expect([await sh("xargs <~/log"), traces(box)]).toEqual(["up up down up down down", []]);
 });
