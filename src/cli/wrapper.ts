@@ -1,5 +1,6 @@
 import { execute } from "../job/execute.ts";
 import type { Job, JobEvent, Outcome } from "../job/job.ts";
+import { endedWithIt } from "../os/platform/lineage.ts";
 import { signalName } from "../os/platform/signals.ts";
 import { formatDuration, formatSize, plural } from "../os/units.ts";
 import { interruptOf, watchInterrupts } from "../process/interrupt.ts";
@@ -53,7 +54,7 @@ export function reportOutcome({ argv: [program], timeoutMs = 0, maxMemBytes = 0 
   if (outcome.ending === "no-turn" || outcome.ending === "memo-hit") return outcome.exitCode;
   const { ending, exitCode, strays, survivors } = outcome;
   if (ending === "timed-out") {
-    say(`TIMEOUT after ${formatDuration(timeoutMs)}: ended ${program} and all that it started`);
+    say(`TIMEOUT after ${formatDuration(timeoutMs)}: ended ${program} and ${endedWithIt(survivors)}`);
   } else if (ending === "out-of-memory") {
     say(
       `ended ${program}: its memory reached ${formatSize(outcome.peakBytes)}, over --max-mem ${formatSize(maxMemBytes)}`,

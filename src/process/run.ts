@@ -17,6 +17,8 @@ export interface RunSpec {
   graceMs?: number;
   maxMemBytes?: number;
   keepStrays?: boolean;
+  /** From `newMark`, for a caller that has to find the tree's processes again later. */
+  mark?: string;
   /** For a wrapper's one command: it keeps the caller's terminal and higher descriptors. */
   transparent?: boolean;
   /** Descriptors of drover's own that the command gets, under the same numbers. */

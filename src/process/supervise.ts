@@ -138,7 +138,7 @@ export async function supervise(spec: RunSpec): Promise<RunResult> {
   if (spec.signal?.aborted) return { ...abortedResult(spec.signal), ...unstarted };
   // A session of its own would cut the command off from the terminal.
   const ownsSession = !(spec.transparent && inheritance().hasTerminal);
-  const identity: TreeIdentity = { leader: { pid: 0, start: "0" }, ownsSession, mark: newMark() };
+  const identity: TreeIdentity = { leader: { pid: 0, start: "0" }, ownsSession, mark: spec.mark ?? newMark() };
   const streams = new Streams(spec);
   try {
     adoptOrphans();
@@ -150,9 +150,11 @@ export async function supervise(spec: RunSpec): Promise<RunResult> {
     // The guard learns the mark first, so that no moment is left in which a KILL would lose the command.
     tellGuard(identity, true);
     const began = performance.now();
-    const child = withMark(identity.mark as string, (marked) => {
+    const child = withMark(identity.mark as string, (marked, env) => {
       if (!marked) identity.mark = undefined;
-      return withCores(spec.cores, () => launch(spec, streams.stdio, ownsSession));
+      return withCores(spec.cores, () =>
+        launch(env ? { ...spec, env: { ...spec.env, ...env } } : spec, streams.stdio, ownsSession),
+      );
     });
     streams.closeChildEnds();
     if (typeof child === "string") return { ...fixedResult(child), ...unstarted };

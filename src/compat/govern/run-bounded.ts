@@ -2,6 +2,7 @@ import { EXIT } from "../../cli/exit-codes.ts";
 import { plain, writeError } from "../../cli/output.ts";
 import { readValue } from "../../cli/values.ts";
 import { executeWrapped, reportOutcome } from "../../cli/wrapper.ts";
+import { endedWithIt } from "../../os/platform/lineage.ts";
 import { SIGNAL_NUMBERS } from "../../os/platform/signals.ts";
 
 export async function runBounded([bound, ...words]: string[]): Promise<number> {
@@ -11,6 +12,8 @@ export async function runBounded([bound, ...words]: string[]): Promise<number> {
   const job = { argv, timeoutMs, keepStrays: true, transparent: true };
   const result = await executeWrapped(job);
   if (result.ending !== "timed-out") return reportOutcome(job, result);
-  writeError(`[govern] TIMEOUT ${timeoutMs / 1000}s: ended ${plain(argv[0] ?? "")} and all that it started\n`);
+  writeError(
+    `[govern] TIMEOUT ${timeoutMs / 1000}s: ended ${plain(argv[0] ?? "")} and ${endedWithIt(result.survivors)}\n`,
+  );
   return 128 + SIGNAL_NUMBERS[result.neededKill ? "SIGKILL" : "SIGTERM"];
 }

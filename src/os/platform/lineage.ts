@@ -1,7 +1,8 @@
 import { IS_MAC, lazyLibc } from "./libc.ts";
 import { readProcFile } from "./linux-processes.ts";
 
-// Linux's means to keep track of descendants that leave their parent, group and session. macOS has none.
+// Linux's means to keep track of descendants that leave their parent, group and session. macOS has only a
+// variable, which `env -i` removes, and which it does not show for Apple's own programs.
 const libc = lazyLibc({
   prctl: { args: ["i32", "u64", "u64", "u64", "u64"], returns: "i32" },
   getrlimit: { args: ["i32", "ptr"], returns: "i32" },
@@ -11,7 +12,16 @@ const libc = lazyLibc({
 const PR_SET_CHILD_SUBREAPER = 36;
 const RLIMIT_LOCKS = 10;
 
+const MARK_VARIABLE = "DROVER_TREE";
+
 export const CAN_ADOPT = !IS_MAC;
+
+/** What a message may claim was ended along with a command. */
+export function endedWithIt(survivors = 0): string {
+  return CAN_ADOPT && survivors === 0
+    ? "all that it started"
+    : "what it started, as far as that could be found and ended";
+}
 
 /** From now on, orphans among drover's descendants become drover's children. */
 export function adoptOrphans(): void {
@@ -27,10 +37,10 @@ export function newMark(): string {
  * Marks what `spawn` starts, and all its descendants. The mark is the soft limit on file locks, which Linux has not
  * enforced since 2.4.25: unlike a variable, it survives `env -i` and leaves the environment as it was.
  */
-export function withMark<T>(mark: string, spawn: (marked: boolean) => T): T {
+export function withMark<T>(mark: string, spawn: (marked: boolean, env?: Record<string, string>) => T): T {
+  if (IS_MAC) return spawn(true, { [MARK_VARIABLE]: mark });
   const before = new BigUint64Array(2);
   const marked =
-    !IS_MAC &&
     libc().getrlimit(RLIMIT_LOCKS, before) === 0 &&
     libc().setrlimit(RLIMIT_LOCKS, new BigUint64Array([BigInt(mark), before[1] as bigint])) === 0;
   try {
@@ -41,5 +51,7 @@ export function withMark<T>(mark: string, spawn: (marked: boolean) => T): T {
 }
 
 export function markOf(pid: number): string | undefined {
-  return IS_MAC ? undefined : /^Max file locks +(\S+)/m.exec(readProcFile(`${pid}/limits`))?.[1];
+  if (IS_MAC)
+    return (require("./working-folders.ts") as typeof import("./working-folders.ts")).variableOf(pid, MARK_VARIABLE);
+  return /^Max file locks +(\S+)/m.exec(readProcFile(`${pid}/limits`))?.[1];
 }
