@@ -1,0 +1,218 @@
+import { mkdirSync, realpathSync, writeFileSync } from "node:fs";
+import { basename, dirname, join } from "node:path";
+import { execute } from "../../job/execute.ts";
+import type { Adjustments, Job, JobEvent, Outcome } from "../../job/job.ts";
+import { writeWhenReady } from "../../job/remote/link.ts";
+import type { FromHost, Request } from "../../job/remote/protocol.ts";
+import { selectionIn } from "../../job/remote/stamps.ts";
+import { withTurn } from "../../job/turn.ts";
+import { workerVariables } from "../../job/workers.ts";
+import { isTrouble } from "../../memo/cache.ts";
+import { errorMessage, failure } from "../../os/errors.ts";
+import { close, makePipe } from "../../os/platform/descriptors.ts";
+import { interruptOf } from "../../process/interrupt.ts";
+import type { RunResult } from "../../process/run.ts";
+import { withCheckTree } from "../../replicas/check-trees.ts";
+import { replicaEnvironment, UnfitTree } from "../../replicas/environment.ts";
+import { openRepository } from "../../workspace/git/repository.ts";
+import type { Replica } from "../../workspace/records.ts";
+import { Project } from "./projects.ts";
+import type { CallerLink } from "./serve.ts";
+import { WrittenFiles } from "./written-files.ts";
+
+type Result = Extract<FromHost, { kind: "result" }>;
+
+const SETUP_TAIL = { characters: 2000, lines: 10 };
+/** Slurm signals a job's processes one by one, so the command may have ended just before drover's own signal comes. */
+const SLURM_SETTLE_MS = 100;
+
+/** Puts each stand-in where the text has the caller's path. */
+export function withStandIns(text: string, standIns: ReadonlyMap<string, string>): string {
+  if (standIns.size === 0) return text;
+  const paths = [...standIns.keys()].sort((a, b) => b.length - a.length).map(RegExp.escape);
+  return text.replace(new RegExp(paths.join("|"), "g"), (path) => standIns.get(path) as string);
+}
+
+/** One job, from the host's side: get the files, wait for a turn, make a tree, run, and send back what it wrote. */
+class HostedJob {
+  private readonly project: Project;
+  private readonly cancelled = new AbortController();
+  private readonly signal: AbortSignal;
+  private readonly standIns = new Map<string, string>();
+  private readonly account: Omit<Result, "kind" | "outcome"> = {};
+  private wasCancelled = false;
+  private setupOutput = "";
+
+  constructor(
+    private readonly link: CallerLink,
+    private readonly request: Request,
+    private readonly interrupt: AbortSignal,
+  ) {
+    this.project = new Project(request.sent);
+    this.signal = AbortSignal.any([interrupt, this.cancelled.signal, link.ended]);
+    link.intercept = (message) => {
+      if (message.kind !== "cancel") return false;
+      this.wasCancelled = true;
+      // As a real signal, so that the command gets INT just as it would from the keyboard.
+      if (message.isCtrlC) process.kill(process.pid, "SIGINT");
+      else this.cancelled.abort();
+      return true;
+    };
+  }
+
+  async run(): Promise<Result> {
+    const { link, project, request } = this;
+    try {
+      await project.receive(link, this.signal);
+      await this.receiveInputs();
+      const job = { ...request.job, cwd: project.repository };
+      const control = { signal: this.signal, onEvent: this.report };
+      const outcome = job.turn ? await withTurn(job, control, this.runInTree, (run) => run()) : await this.runInTree();
+      if (request.slurm) await Bun.sleep(SLURM_SETTLE_MS);
+      this.refuseIfSignalled();
+      return { kind: "result", outcome, ...this.account };
+    } catch (error) {
+      this.refuseIfSignalled();
+      throw error;
+    } finally {
+      const message = await project.leave(request.diskBytes).catch(() => undefined);
+      if (message) await link.send({ kind: "notice", message });
+    }
+  }
+
+  /** What a command does when the host is shutting down, or Slurm is ending the job, is not its answer. */
+  private refuseIfSignalled(): void {
+    const name = interruptOf(this.interrupt)?.name;
+    if (name && !this.wasCancelled) throw failure(`the drover there got ${name}`);
+  }
+
+  private readonly report = (event: JobEvent): unknown => {
+    if (event.kind === "output") return this.link.send({ kind: "output", stream: event.stream }, event.bytes);
+    if (event.kind === "hit") return this.link.send({ kind: "notice", message: `memo hit: ${event.summary}` });
+    return event.kind === "ended" ? undefined : this.link.send(event);
+  };
+
+  private async receiveInputs(): Promise<void> {
+    const { folder, files } = this.request;
+    const standIn = (path: string): string => {
+      const own = `${this.project.scratch}/${this.standIns.size}/${basename(path)}`;
+      mkdirSync(dirname(own));
+      this.standIns.set(path, own);
+      return own;
+    };
+    if (folder !== undefined) mkdirSync(standIn(folder));
+    for (const path of files) writeFileSync(standIn(path), (await this.link.next()).bytes, { mode: 0o600 });
+  }
+
+  private readonly runInTree = async (adjustments: Adjustments = {}): Promise<RunResult> => {
+    const { sent, recipe, job, setup } = this.request;
+    const { signal = this.signal } = adjustments;
+    const notify = (message: string): void => void this.link.send({ kind: "notice", message });
+    const onEvent = (event: JobEvent): void => {
+      if (event.kind === "output")
+        this.setupOutput = (this.setupOutput + Buffer.from(event.bytes)).slice(-SETUP_TAIL.characters);
+    };
+    const setUp = { setupOutput: "events", setupTimeoutMs: job.timeoutMs, onEvent } as const;
+    let hasTree = false;
+    try {
+      const surroundings = { stateFolder: this.project.folder, notify, reached: () => {}, signal };
+      const repo = await openRepository(this.project.repository, surroundings);
+      return await withCheckTree(repo, { from: sent.commit, recipe, ...setUp }, async (tree) => {
+        hasTree = true;
+        if (setup !== undefined) {
+          const place = {
+            cwd: tree.path,
+            env: { ...this.variables(), ...replicaEnvironment(tree) },
+            timeoutMs: job.timeoutMs,
+          };
+          const streams = { stdin: "ignore", stdout: "events", stderr: "events" } as const;
+          const { exitCode } = await execute(
+            { argv: ["/bin/sh", "-c", setup], ...place, ...streams },
+            { signal, onEvent },
+          );
+          if (exitCode !== 0) throw new UnfitTree("failure", `the setup command exited with ${exitCode}: ${setup}`);
+        }
+        return this.runAndReturn(tree, { ...adjustments, signal });
+      });
+    } catch (error) {
+      if (signal.aborted) return execute({ argv: job.argv }, { signal });
+      const tail = this.setupOutput.trimEnd().split("\n").slice(-SETUP_TAIL.lines).join("\n");
+      if (error instanceof UnfitTree) throw failure(`${error.message}\n${tail}`.trim());
+      if (!hasTree) this.project.suspect();
+      throw error;
+    }
+  };
+
+  private variables(): Job["env"] {
+    const given = Object.entries(this.request.job.env ?? {});
+    return Object.fromEntries(given.map(([name, value]) => [name, value && withStandIns(value, this.standIns)]));
+  }
+
+  private async runAndReturn(tree: Replica, { signal, env, ...adjustments }: Adjustments): Promise<RunResult> {
+    const { request, standIns } = this;
+    const { job, subfolder, folder } = request;
+    // git keeps no empty or ignored folder.
+    mkdirSync(join(tree.path, subfolder), { recursive: true });
+    const cwd = realpathSync(join(tree.path, subfolder));
+    const areas = [
+      new WrittenFiles("folder", selectionIn(standIns.get(folder ?? "") ?? cwd, "", folder === undefined ? [] : ["."])),
+      new WrittenFiles("reports", selectionIn(tree.path, subfolder, request.reports)),
+      new WrittenFiles("outputs", selectionIn(tree.path, subfolder, request.outputs)),
+    ];
+    for (const area of areas) await area.noteBefore();
+    const cpus = request.slurm?.cpus;
+    const workers = cpus ? workerVariables(cpus, cwd, { ...process.env, ...job.env }) : {};
+    const argv = job.argv.map((word) => withStandIns(word, standIns));
+    const stdin = request.hasStdin ? this.openStdin() : undefined;
+    const outcome: Outcome = await execute(
+      {
+        ...job,
+        ...(adjustments as Partial<Job>),
+        argv: request.isOneStream ? ["/bin/sh", "-c", 'exec "$@" 2>&1', "drover", ...argv] : argv,
+        cwd,
+        env: { ...workers, ...this.variables(), ...env, ...replicaEnvironment(tree), PWD: cwd },
+        stdin: stdin === undefined ? "ignore" : { file: `/dev/fd/${stdin}` },
+        stdout: "events",
+        stderr: "events",
+        turn: undefined,
+      },
+      { signal, onEvent: this.report },
+    );
+    this.account.tree = tree.path;
+    try {
+      // The outputs of a command that was cut short are not worth a local file, but its reports say how far it got.
+      const isWhole = outcome.ending === "exited" || outcome.ending === "memo-hit";
+      for (const area of signal?.aborted ? [] : areas.slice(0, isWhole ? 3 : 2)) {
+        const isOutputs = area === areas[2];
+        const deleted = await area.send(this.link, isOutputs && outcome.exitCode === 0);
+        if (isOutputs) this.account.deleted = deleted;
+      }
+    } catch (error) {
+      if (!isTrouble(error)) throw error;
+      this.account.uncopied = errorMessage(error);
+    }
+    const unmeasured = { neededKill: false, strays: 0, peakBytes: 0 };
+    if (outcome.ending === "no-turn") throw failure(outcome.why);
+    return outcome.ending === "memo-hit" ? { ...unmeasured, ...outcome, ending: "exited" } : outcome;
+  }
+
+  /** Gives the reading end of a pipe that carries the caller's stdin. */
+  private openStdin(): number {
+    const { readFd, writeFd } = makePipe();
+    const pass = async (): Promise<void> => {
+      for (let frame = await this.link.next(); frame.message.kind === "data"; frame = await this.link.next()) {
+        await writeWhenReady(writeFd, frame.bytes, this.signal);
+      }
+      // Only here: after a lost link, the command must not take a part of its input for the whole.
+      close(writeFd);
+    };
+    pass().catch(() => {});
+    return readFd;
+  }
+}
+
+export function runHostedJob(link: CallerLink, request: Request, interrupt: AbortSignal): Promise<FromHost> {
+  // Set for setup commands too: a drover that they start must find this one, and must not send its job on.
+  Object.assign(process.env, { DROVER_REMOTE: request.host, PATH: `${process.env.PATH}:${dirname(process.execPath)}` });
+  return new HostedJob(link, request, interrupt).run();
+}

@@ -1,0 +1,94 @@
+import { closeSync, openSync, readlinkSync } from "node:fs";
+import type { Area } from "../../job/remote/protocol.ts";
+import { FOLDER_STAMP, type Selection, type Stamps, stampAll } from "../../job/remote/stamps.ts";
+import { untrackedAmong } from "../../memo/files/list-files.ts";
+import { statsOf } from "../../memo/files/lookup.ts";
+import { matches } from "../../memo/files/patterns.ts";
+import { locate } from "../../memo/files/place.ts";
+import { holdsPath } from "../../memo/files/tree-path.ts";
+import { CHUNK_BYTES, chunksOf } from "../../memo/store/entry.ts";
+import { type BytePath, toBuffer, toBytePath, toText } from "../../os/byte-paths.ts";
+import { failure } from "../../os/errors.ts";
+import type { CallerLink } from "./serve.ts";
+
+/** File times advance in ticks, and a rewrite within the tick of the checkout would not be seen. */
+const TICK_MS = { usual: 20, wholeSeconds: 1020 };
+
+/** The files of one area that a command writes on the host. */
+export class WrittenFiles {
+  private before: Stamps = new Map();
+
+  constructor(
+    private readonly area: Area,
+    private readonly selection: Selection,
+  ) {}
+
+  async noteBefore(): Promise<this> {
+    const { place } = this.selection;
+    this.before = stampAll(this.selection);
+    // The caller has no output that setup made, so it goes back even if the command finds it up to date.
+    if (this.area === "outputs") {
+      for (const name of await untrackedAmong({ ...place, inRepository: true }, [...this.before.keys()]))
+        this.before.delete(name);
+    }
+    const [stamp] = [...this.before.values()].filter((one) => one !== FOLDER_STAMP);
+    if (stamp) await Bun.sleep(stamp.endsWith("000") ? TICK_MS.wholeSeconds : TICK_MS.usual);
+    return this;
+  }
+
+  /** Sends them, and gives the names that the command deleted. `mustMatch`: each pattern has to name something. */
+  async send(link: CallerLink, mustMatch: boolean): Promise<BytePath[]> {
+    const now = stampAll(this.selection);
+    const names = [...now.keys()].sort();
+    const written = names.filter((name) => now.get(name) !== this.before.get(name));
+    const deleted = [...this.before.keys()].filter((name) => !now.has(name));
+    const all = [...names, ...deleted];
+    const unmatched = this.selection.declared.included.find((pattern) => !all.some((name) => matches(pattern, name)));
+    if (mustMatch && unmatched) throw failure(`the output "${unmatched.typed}" matches nothing`);
+    const buffer = Buffer.allocUnsafe(CHUNK_BYTES);
+    if (this.area === "outputs") for (const name of written) await this.refuseOwnPath(name, buffer);
+    for (const name of written) if (!link.ended.aborted) await this.sendOne(link, name, buffer);
+    return deleted;
+  }
+
+  private *contentOf(name: BytePath, size: number, buffer: Buffer): Generator<Buffer> {
+    const fd = openSync(toBuffer(locate(this.selection.place, name)), "r");
+    try {
+      yield* chunksOf(fd, 0, size, buffer);
+    } finally {
+      closeSync(fd);
+    }
+  }
+
+  /** As in a memo hit, a file that would lead to another work tree is no use to the caller. */
+  private async refuseOwnPath(name: BytePath, buffer: Buffer): Promise<void> {
+    const { place } = this.selection;
+    const stats = statsOf(locate(place, name));
+    if (stats?.isFile() && holdsPath(this.contentOf(name, stats.size, buffer), [toBytePath(place.root)])) {
+      throw failure(`${toText(name)} holds the path of the host's tree, ${place.root}`);
+    }
+    // The link has to be kept alive meanwhile.
+    await new Promise(setImmediate);
+  }
+
+  private async sendOne(link: CallerLink, name: BytePath, buffer: Buffer): Promise<void> {
+    const { area } = this;
+    const path = locate(this.selection.place, name);
+    const stats = statsOf(path);
+    const mode = (stats?.mode ?? 0) & 0o777;
+    if (stats?.isSymbolicLink()) {
+      await link.send({
+        kind: "file",
+        area,
+        output: { name, kind: "link", target: readlinkSync(toBuffer(path), "latin1") },
+      });
+    } else if (stats?.isDirectory()) {
+      await link.send({ kind: "file", area, output: { name, kind: "folder", mode } });
+    } else if (stats?.isFile()) {
+      await link.send({ kind: "file", area, output: { name, kind: "file", mode, size: stats.size } });
+      for (const chunk of this.contentOf(name, stats.size, buffer)) await link.send({ kind: "data" }, chunk);
+    } else if (area === "outputs") {
+      throw failure(`the output ${toText(name)} is not a file, a folder or a link`);
+    }
+  }
+}

@@ -1,0 +1,214 @@
+import { closeSync, fstatSync } from "node:fs";
+import { governorSettings, historySettings } from "../../config/governor.ts";
+import { recentRuns } from "../../governor/history/history.ts";
+import { learn } from "../../governor/history/prices.ts";
+import { isTrouble } from "../../memo/cache.ts";
+import { CHUNK_BYTES, chunksOf } from "../../memo/store/entry.ts";
+import { DroverError, errorMessage, failure } from "../../os/errors.ts";
+import { readInput } from "../../os/files.ts";
+import { strings, text } from "../../os/json.ts";
+import { formatDuration, MB } from "../../os/units.ts";
+import { repositoryOf } from "../../os/work-tree.ts";
+import { interruptOf } from "../../process/interrupt.ts";
+import type { RunResult } from "../../process/run.ts";
+import { allFinished } from "../../workspace/git/git.ts";
+import { showPaths } from "../../workspace/git/paths.ts";
+import { type Adjustments, type Control, noticeTo } from "../job.ts";
+import { runLocally } from "../runners/local.ts";
+import { srunArguments } from "../runners/slurm.ts";
+import { longestWaitMs } from "../turn.ts";
+import { type Connection, WrongDrover } from "./connection.ts";
+import { NearStreams } from "./near-streams.ts";
+import type { FromHost } from "./protocol.ts";
+import { connect, faultIn, reach } from "./reach.ts";
+import { type Errand, labelOf, landingsOf, requestOf, variablesOf } from "./request.ts";
+import { ReturnedFiles } from "./returned-files.ts";
+import { SentFiles } from "./sent-files.ts";
+
+type Result = Extract<FromHost, { kind: "result" }>;
+
+const LARGEST_INPUT = 16 * MB;
+/** Slurm needs about a second to start a job for which it has room, so even a wait of 0 allows this. */
+const SLURM_WAIT_MS = { shortest: 5000, firstNotice: 2000, laterNotices: 15_000 };
+const NO_TURN = 75;
+const UNSTARTED = { neededKill: false, strays: 0, ranMs: 0, peakBytes: 0 };
+
+class NoTurn extends Error {}
+
+/** One run of a job on a host, from the caller's side. */
+export class RemoteRun {
+  private readonly signal: AbortSignal | undefined;
+  private connection: Connection | undefined;
+  private startedAt: number | undefined;
+
+  constructor(
+    private readonly errand: Errand,
+    private readonly control: Control,
+    private readonly adjustments: Adjustments,
+  ) {
+    this.signal = adjustments.signal ?? control.signal;
+  }
+
+  async run(): Promise<RunResult> {
+    if (this.signal?.aborted) return this.aborted();
+    // Mistakes in the job come out before anything is sent.
+    variablesOf(this.errand);
+    const returned = new ReturnedFiles(landingsOf(this.errand));
+    const streams = new NearStreams(this.errand.asked, this.adjustments, this.control);
+    this.signal?.addEventListener("abort", this.cancel);
+    let result: RunResult;
+    try {
+      result = await this.converse(returned, streams);
+    } catch (error) {
+      result = await this.resultOfFault(error);
+    } finally {
+      this.signal?.removeEventListener("abort", this.cancel);
+      returned.close();
+      streams.close();
+      // srun has an allocation to give back, but ssh has nothing more to do.
+      await this.connection?.close(this.errand.host.slurm ? 5000 : 0);
+    }
+    if (this.signal?.aborted) result = { ...result, ...(await this.aborted()), why: undefined, ranMs: result.ranMs };
+    // A listener that waits for `ended` must also hear of a job that was lost on its way.
+    if (this.startedAt !== undefined || (result.ending === "lost" && result.exitCode !== NO_TURN)) {
+      await this.control.onEvent?.({ kind: "ended", result });
+    }
+    return result;
+  }
+
+  /** The local runner knows how each kind of abort is reported, and starts nothing after one. */
+  private aborted(): Promise<RunResult> {
+    return runLocally({ argv: [] }, { signal: this.signal });
+  }
+
+  private readonly cancel = (): void => {
+    const link = this.connection?.link;
+    if (this.startedAt === undefined) link?.end("it was cancelled");
+    else void link?.send({ kind: "cancel", isCtrlC: interruptOf(this.signal)?.name === "SIGINT" });
+  };
+
+  private lost(why: string, exitCode = 125): RunResult {
+    const ranMs = this.startedAt === undefined ? 0 : performance.now() - this.startedAt;
+    return { ...UNSTARTED, ending: "lost", exitCode, why, ranMs };
+  }
+
+  private async resultOfFault(error: unknown): Promise<RunResult> {
+    const { name } = this.errand.host;
+    if (error instanceof NoTurn) return this.lost(error.message, NO_TURN);
+    if (this.signal?.aborted) return this.lost("it was cancelled");
+    if (!isTrouble(error) || (error instanceof DroverError && error.kind === "usage")) throw error;
+    const isOfLink = errorMessage(error) === this.connection?.link.ended.reason;
+    const why = (isOfLink && (await this.connection?.explain(errorMessage(error)))) || errorMessage(error);
+    const hint = error instanceof WrongDrover ? `; drover doctor --on ${name} gives the command that fixes it` : "";
+    return this.lost(`${this.startedAt === undefined ? "could not run it" : "lost the job"} on ${name}: ${why}${hint}`);
+  }
+
+  private async converse(returned: ReturnedFiles, streams: NearStreams): Promise<RunResult> {
+    const { host, place } = this.errand;
+    const connection = connect(host);
+    this.connection = connection;
+    const { link } = connection;
+    const giveUp = (error: unknown): never => {
+      link.end("it was given up");
+      throw error;
+    };
+    // The files are read while ssh logs in.
+    const [files, asked, platform] = await allFinished([
+      SentFiles.read(place.root, this.signal).catch(giveUp),
+      requestOf(this.errand).catch(giveUp),
+      host.slurm ? this.waitForNode(connection, host.slurm) : reach(connection, host, []),
+    ]);
+    const request = { ...asked, sent: files.sent, hasStdin: streams.hasStdin, isOneStream: streams.isOneStream };
+    await link.send({ kind: "job", request, silenceMs: host.silenceMs });
+    for (;;) {
+      const { message, bytes } = await link.next();
+      if (message.kind === "holds") {
+        await this.sendPack(connection, await files.pack(strings(message.commits)));
+        for (const path of request.files)
+          await link.send({ kind: "input" }, readInput(path, "the file", LARGEST_INPUT));
+      } else if (message.kind === "queued" || message.kind === "notice") {
+        this.control.onEvent?.({ kind: message.kind, message: `on ${host.name}: ${message.message}` });
+      } else if (message.kind === "started") {
+        await this.control.onEvent?.({ kind: "started" });
+        this.startedAt = performance.now();
+        void streams.sendStdin(link);
+      } else if (message.kind === "output") await streams.deliver(message.stream, bytes);
+      else if (message.kind === "file") returned.announce(message.area, message.output);
+      else if (message.kind === "data") returned.append(bytes);
+      else if (message.kind === "result") {
+        const madeOn = { host: host.name, platform, tree: text(message.tree) };
+        return { ...(await this.conclude(message, returned, files)), madeOn };
+      } else throw faultIn(message);
+    }
+  }
+
+  private async waitForNode(connection: Connection, own: readonly string[]): Promise<string> {
+    const { host, asked, place } = this.errand;
+    const label = labelOf(asked);
+    const learned = learn(
+      recentRuns(historySettings(governorSettings(noticeTo(this.control))), repositoryOf(place.root), label),
+      0,
+    );
+    const args = srunArguments(own, { label, timeoutMs: asked.timeoutMs, ...asked.turn, learnedMb: learned.priceMb });
+    const [began, waitMs] = [performance.now(), Math.max(longestWaitMs(asked), SLURM_WAIT_MS.shortest)];
+    let [noticeAtMs, gaveUp] = [SLURM_WAIT_MS.firstNotice, ""];
+    const timer = setInterval(() => {
+      const waitedMs = performance.now() - began;
+      const waiting = `waiting for Slurm to place it on ${host.name}`;
+      if (waitedMs > waitMs) {
+        gaveUp = `gave up after ${formatDuration(waitedMs)} of ${waiting}`;
+        connection.link.end(gaveUp);
+      } else if (waitedMs > noticeAtMs) {
+        noticeAtMs += SLURM_WAIT_MS.laterNotices;
+        this.control.onEvent?.({ kind: "queued", message: `${waiting} (${formatDuration(waitedMs)} so far)` });
+      }
+    }, 250);
+    try {
+      return await reach(connection, host, args);
+    } catch (error) {
+      throw gaveUp ? new NoTurn(gaveUp) : error;
+    } finally {
+      clearInterval(timer);
+    }
+  }
+
+  private async sendPack({ link }: Connection, { objects, fd }: { objects: number; fd?: number }): Promise<void> {
+    await link.send({ kind: "pack", objects });
+    if (fd === undefined) return;
+    try {
+      for (const chunk of chunksOf(fd, 0, fstatSync(fd).size, Buffer.allocUnsafe(CHUNK_BYTES))) {
+        if (!link.ended.aborted) await link.send({ kind: "data" }, chunk);
+      }
+      await link.send({ kind: "end" });
+    } finally {
+      closeSync(fd);
+    }
+  }
+
+  private async conclude(message: Result, returned: ReturnedFiles, files: SentFiles): Promise<RunResult> {
+    const { name } = this.errand.host;
+    const { outcome } = message;
+    const notice = noticeTo(this.control);
+    if (!Number.isInteger(outcome?.exitCode) || outcome.exitCode >>> 8 !== 0) throw failure("its result is damaged");
+    if (outcome.ending === "no-turn") throw new NoTurn(`on ${name}: ${outcome.why}`);
+    const result: RunResult = {
+      ...UNSTARTED,
+      ...outcome,
+      ending: outcome.ending === "memo-hit" ? "exited" : outcome.ending,
+    };
+    if (this.signal?.aborted) return result;
+    try {
+      const leftovers = await returned.land(files, strings(message.deleted));
+      if (message.uncopied !== undefined) throw failure(message.uncopied);
+      if (result.exitCode === 0 && leftovers.length > 0) {
+        notice(`among the outputs, but not from this run, and left alone: ${showPaths(leftovers)}`);
+      }
+    } catch (error) {
+      if (!isTrouble(error)) throw error;
+      const why = `not all files came back from ${name}: ${errorMessage(error)}`;
+      if (result.exitCode === 0) return { ...result, ending: "lost", exitCode: 125, why };
+      notice(why);
+    }
+    return result;
+  }
+}
