@@ -2,6 +2,7 @@ async function run(args: string[]): Promise<number> {
   try {
     if (args[0] === "--end-trees") return await (await import("./process/guard.ts")).endTrees(args.slice(1));
     if (args[0] === "--tracing") return (await import("./memo/trace/launcher.ts")).runTracingRole(args.slice(1));
+    if (args[0] === "--serve-job") return await (await import("./features/remote/serve.ts")).serve();
     // The two lines that `hook install` writes run before every tool call, so they skip the parsing.
     if (args[0] === "hook" && args.length === (args[1] === "--rewrite" ? 2 : 1)) {
       return await (await import("./features/agents/hook/respond.ts")).respond("claude", args.length === 2);

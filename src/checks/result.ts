@@ -21,6 +21,7 @@ const NO_ANSWER: Record<Exclude<Ending, "exited">, string> = {
   "out-of-memory": "it went over max-mem",
   interrupted: "it was interrupted",
   cancelled: "it was cancelled",
+  lost: "its host gave no answer",
   "not-found": "its program is missing",
   "not-executable": "its program is not executable",
 };
@@ -44,6 +45,7 @@ export function resultOf(name: string, outcome: Outcome, logPath: string | null)
   const { ending, exitCode } = outcome;
   const cause = ending === "exited" || ending === "memo-hit" ? endingBehind(exitCode) : ending;
   const ran = { exitCode, ranMs: Math.round(outcome.ranMs), memoHit: ending === "memo-hit", logPath };
-  if (cause !== "exited") return { name, state: "unrun", why: NO_ANSWER[cause], ...ran };
+  if (cause !== "exited")
+    return { name, state: "unrun", why: ("why" in outcome && outcome.why) || NO_ANSWER[cause], ...ran };
   return { name, state: exitCode === 0 ? "pass" : "fail", ...ran };
 }

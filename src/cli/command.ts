@@ -82,3 +82,5 @@ export function defineCommand<const Flags extends Parameters = None, const Posit
 }
 
 export const JSON_FLAG = { kind: "switch", description: "Print one JSON document" } as const;
+
+export const ON_FLAG = { kind: "text", hint: "HOST", description: "Run on this host of config.toml" } as const;

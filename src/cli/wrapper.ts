@@ -50,7 +50,7 @@ export async function executeWrapped(job: Job, observe?: (event: JobEvent) => vo
 
 /** Says what the command's own output cannot, and gives the wrapper's exit code. */
 export function reportOutcome({ argv: [program], timeoutMs = 0, maxMemBytes = 0 }: Job, outcome: Outcome): number {
-  if (outcome.ending === "no-turn") say(outcome.why);
+  if ("why" in outcome && outcome.why) say(outcome.why);
   if (outcome.ending === "no-turn" || outcome.ending === "memo-hit") return outcome.exitCode;
   const { ending, exitCode, strays, survivors } = outcome;
   if (ending === "timed-out") {

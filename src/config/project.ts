@@ -71,6 +71,7 @@ const CHECK_KEYS = {
   ttl: DURATION,
   "when-changed": LIST,
   needs: LIST,
+  on: TEXT,
 };
 
 const HOOK_KEYS = { heavy: LIST, light: LIST, "stop-checks": SWITCH, trace: SWITCH };
@@ -80,7 +81,10 @@ function checkIn(document: TomlDocument, name: string): Check {
   const table = readTable(document, keys, CHECK_KEYS);
   if (table.run === undefined) throw badKey(document, [...keys, "run"], `needs ${COMMAND.wanted}`);
   const memoised = table.trace || (table.memo ?? table.input !== undefined);
-  const stray = (["input", "output", "env", "ttl"] as const).find((key) => table[key] !== undefined);
+  // With `on`, output and env have a meaning without the memo.
+  const stray = (table.on ? (["input", "ttl"] as const) : (["input", "output", "env", "ttl"] as const)).find(
+    (key) => table[key] !== undefined,
+  );
   if (!memoised && stray) {
     throw badKey(document, keys, `has ${stray}, which is for the memo`, `set memo = true, or remove ${stray}`);
   }
@@ -114,6 +118,7 @@ function checkIn(document: TomlDocument, name: string): Check {
         cpus: table.cpus,
       },
       memo: memoised ? { inputs, outputs, env, ttlMs: table.ttl, trace: table.trace ? trace : undefined } : undefined,
+      remote: table.on === undefined ? undefined : { host: table.on, outputs, env },
     },
   };
 }

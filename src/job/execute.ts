@@ -8,14 +8,15 @@ import { runLocally } from "./runners/local.ts";
  *
  *   memo    answers from the store or from another call's run, or else goes on and stores the result
  *   turn    waits for the slot and the locks, and gives them back
- *   runner  starts the command, and returns when its whole process tree is gone
+ *   runner  starts the command, here or on a host, and returns when its whole process tree is gone
  *
  * It reports through events, and never prints.
  */
 export function execute(job: Job & { turn?: undefined; memo?: undefined }, control?: Control): Promise<RunResult>;
 export function execute(job: Job, control?: Control): Promise<Outcome>;
-export async function execute(job: Job, control: Control = {}): Promise<Outcome> {
-  const run: Run = (adjustments) => runLocally(job, control, adjustments);
+export async function execute(asked: Job, control: Control = {}): Promise<Outcome> {
+  const here: { job: Job; run: Run } = { job: asked, run: (adjustments) => runLocally(asked, control, adjustments) };
+  const { job, run } = (asked.remote && (await import("./runners/remote.ts")).sendAway(asked, control)) || here;
   if (job.memo) return (await import("./memoised.ts")).runMemoised(job, job.memo, control, run);
   if (job.turn) return (await import("./turn.ts")).withTurn(job, control, run, (runInTurn) => runInTurn());
   return run();

@@ -1,5 +1,6 @@
 import type { RunResult, RunSpec, Stream } from "../process/run.ts";
 import type { MemoSettings } from "./memoised.ts";
+import type { RemoteSettings } from "./remote/settings.ts";
 import type { TurnSettings } from "./turn.ts";
 
 export type { Stream };
@@ -20,6 +21,8 @@ export interface Job extends Omit<RunSpec, Stream | "signal" | "onKeeper" | "han
   turn?: TurnSettings;
   /** Without this it always runs. */
   memo?: MemoSettings;
+  /** Without this it runs on this machine. */
+  remote?: RemoteSettings;
 }
 
 /** Every outcome has an `ending`, the exit code for a wrapper, and the time that the command ran. */

@@ -1,11 +1,13 @@
 import { cacheSettings, traceSurroundings } from "../config/cache.ts";
 import { governorSettings } from "../config/governor.ts";
+import { sharedSettings } from "../config/shared-store.ts";
 import { variable } from "../config/variables.ts";
 import { type Cache, isTrouble } from "../memo/cache.ts";
 import { placeOf } from "../memo/files/place.ts";
-import type { MemoRule, Work } from "../memo/key/key.ts";
+import type { Key, MemoRule, Work } from "../memo/key/key.ts";
 import { type Lookup, lookUp } from "../memo/lookup.ts";
-import type { Entry, Sinks } from "../memo/store/entry.ts";
+import type { SharedStore } from "../memo/shared/shared-store.ts";
+import type { Entry, Manifest, Sinks } from "../memo/store/entry.ts";
 import { flightPath, isInFlight, takeFlight } from "../memo/store/flight.ts";
 import { Results, type Streams } from "../memo/store/results.ts";
 import { errorMessage } from "../os/errors.ts";
@@ -47,6 +49,11 @@ function streamsOf({ stdout = "inherit", stderr = "inherit" }: Job): Streams {
   return typeof stdout === "object" && Bun.deepEquals(stdout, stderr) ? "merged" : "apart";
 }
 
+function originOf({ host, isShared, platform }: Manifest): string {
+  const made = host === undefined ? platform : `${host} (${platform})`;
+  return `${isShared ? ", from the shared store" : ""}${isShared || host !== undefined ? `, made on ${made}` : ""}`;
+}
+
 /** One job's way to a result: the store, else another call's run, else a turn and a run of its own. */
 class Memoised {
   private readonly began = performance.now();
@@ -56,6 +63,9 @@ class Memoised {
   private readonly results: Results;
   private readonly files = new Map<string, number>();
   private lookup!: Lookup;
+  private shared: SharedStore | undefined;
+  /** The pass that this call stored. It is uploaded once the turn is given back. */
+  private stored: { path: string; key: Key } | undefined;
   private mustRun: boolean;
   /** It runs even while another call does. */
   private alone = false;
@@ -85,8 +95,9 @@ class Memoised {
     };
     if (mustBypass(this.job)) return false;
     const isHit = (await hasPass()) || ((await this.chooseKey()) === "ordinary instead" && (await hasPass()));
-    if (!isHit) await this.explainMiss();
-    return isHit;
+    if (isHit || ((await this.fetchShared()) && (await hasPass()))) return true;
+    await this.explainMiss();
+    return false;
   }
 
   async finish(anyRun: Run): Promise<Outcome> {
@@ -105,6 +116,7 @@ class Memoised {
         await this.lookAgain();
         outcome = await this.fromStore(run);
       }
+      if (outcome === AGAIN && (await this.fetchShared())) outcome = await this.fromStore(run);
       if (outcome === AGAIN) await this.explainMiss();
       while (outcome === AGAIN) {
         if (this.control.signal?.aborted) return await run();
@@ -112,6 +124,7 @@ class Memoised {
         outcome = flight ? await this.follow(flight) : await this.lead(run);
         if (outcome === AGAIN) outcome = await this.fromStore(run);
       }
+      if (this.stored) await this.shared?.share(this.stored.path, this.stored.key);
       return outcome;
     } finally {
       for (const fd of this.files.values()) close(fd);
@@ -134,6 +147,21 @@ class Memoised {
 
   private async lookAgain(): Promise<void> {
     this.lookup = await lookUp(this.cache, this.work, traceSurroundings);
+  }
+
+  private async sharedStore(): Promise<SharedStore | undefined> {
+    const settings = sharedSettings();
+    if (settings)
+      this.shared ??= new (await import("../memo/shared/shared-store.ts")).SharedStore(settings, this.cache, this.work);
+    return this.shared;
+  }
+
+  /** Gives whether the shared store had anything for these files. */
+  private async fetchShared(): Promise<boolean> {
+    const shared = await this.sharedStore();
+    if (this.mustRun || !(await shared?.fetch(this.lookup, (hash) => this.results.keysOf(hash)))) return false;
+    await this.lookAgain();
+    return true;
   }
 
   private async explainMiss(): Promise<void> {
@@ -210,7 +238,7 @@ class Memoised {
       return AGAIN;
     }
     if (exitCode === 0) entry.markUsed();
-    const saved = `saved ${formatDuration(ranMs)}${restored > 0 ? `, restored ${plural(restored, "output")}` : ""}`;
+    const saved = `saved ${formatDuration(ranMs)}${restored > 0 ? `, restored ${plural(restored, "output")}` : ""}${originOf(entry.manifest)}`;
     const summary = exitCode === 0 ? saved : `the run that it waited for failed with exit ${exitCode}`;
     this.control.onEvent?.({ kind: "hit", summary });
     await entry.replay(this.sinks(), place.spellings);
@@ -285,6 +313,9 @@ class Memoised {
       const { result, notStored } = await runRecorded({
         ...{ cache, work, streams, run, key: this.lookup.key, sinks: this.sinks(), surroundings: traceSurroundings },
         withdraw: (ended) => this.withdraw(ended),
+        onStored: (path) => {
+          this.stored = { path, key: this.lookup.key };
+        },
       });
       if (notStored) this.notice(`not stored: ${notStored}`);
       return result;
@@ -322,5 +353,6 @@ export function runMemoised(job: Job, settings: MemoSettings, control: Control, 
 
 /** Whether a pass is stored for the job's files as they are. Runs nothing, and restores nothing. */
 export async function probeMemo(job: Job, control: Control = {}): Promise<boolean> {
-  return job.memo !== undefined && new Memoised(job, job.memo, control, "unread").probe();
+  const memo = job.remote ? (await import("./runners/remote.ts")).memoHere(job) : job.memo;
+  return memo !== undefined && new Memoised(job, memo, control, "unread").probe();
 }

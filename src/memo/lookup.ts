@@ -7,6 +7,8 @@ export interface Lookup {
   key: Key;
   /** The hashes under which one may be stored, the likeliest first. */
   hashes(): AsyncIterable<string> | Iterable<string>;
+  /** For a traced command: the hash under a read set that is not yet among its own. */
+  hashUnder?(readSet: Buffer): Promise<string | undefined>;
   /** The flights that would give one. A run of this call takes the first. */
   flights(): Promise<string[]>;
   /** Whether another run has since shown a further place to look. */

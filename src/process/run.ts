@@ -48,14 +48,29 @@ export interface Usage {
   cpus: number;
 }
 
-/** Why a command ended, apart from its exit code. `interrupted`: drover got a signal. `cancelled`: the caller aborted. */
+/**
+ * Why a command ended, apart from its exit code. `interrupted`: drover got a signal. `cancelled`: the caller aborted.
+ * `lost`: it was to run on another machine, and no answer came back, or not all of its files.
+ */
 export type Ending =
-  "exited" | "signalled" | "timed-out" | "out-of-memory" | "interrupted" | "cancelled" | "not-found" | "not-executable";
+  | "exited"
+  | "signalled"
+  | "timed-out"
+  | "out-of-memory"
+  | "interrupted"
+  | "cancelled"
+  | "not-found"
+  | "not-executable"
+  | "lost";
 
 export interface RunResult {
   ending: Ending;
   /** What a wrapper exits with. It is 0 only if the command ended by itself with 0. */
   exitCode: number;
+  /** For `lost`. */
+  why?: string;
+  /** For a run on another machine: its name and platform, and the path of the tree there. */
+  madeOn?: { host: string; platform: string; tree?: string };
   /** The command itself outlasted the grace and got KILL. */
   neededKill: boolean;
   /** Processes that outlived a command which ended by itself, and were ended. */

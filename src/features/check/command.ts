@@ -1,7 +1,8 @@
+import { onHost } from "../../checks/on-host.ts";
 import type { CheckResult } from "../../checks/result.ts";
 import { runChecks, withNeeded } from "../../checks/run-checks.ts";
 import { Board } from "../../cli/board.ts";
-import { defineCommand, JSON_FLAG } from "../../cli/command.ts";
+import { defineCommand, JSON_FLAG, ON_FLAG } from "../../cli/command.ts";
 import { EXIT } from "../../cli/exit-codes.ts";
 import { plain, print, printJson, printLines, table, write } from "../../cli/output.ts";
 import { openResultFolder } from "../../cli/result-folder.ts";
@@ -72,14 +73,15 @@ export default defineCommand({
       hint: "REF",
       description: "What when-changed compares with (default: where this branch left the main one)",
     },
+    on: ON_FLAG,
     force: MEMO_FLAGS.force,
     explain: MEMO_FLAGS.explain,
     json: JSON_FLAG,
   },
-  async run({ flags: { since, force, explain, json }, positionals }) {
+  async run({ flags: { since, on, force, explain, json }, positionals }) {
     const signal = watchInterrupts();
     const { root } = placeOf(process.cwd());
-    const checks = chooseChecks(root, positionals.names);
+    const checks = onHost(chooseChecks(root, positionals.names), on);
     const board = new Board("CHECK");
     for (const { name } of checks) board.set(name, { state: "waiting" });
     const results = await runChecks(root, checks, {

@@ -1,10 +1,11 @@
-import { defineCommand, JSON_FLAG } from "../../cli/command.ts";
+import { defineCommand, JSON_FLAG, ON_FLAG } from "../../cli/command.ts";
 import { EXIT } from "../../cli/exit-codes.ts";
 import { printJson, printLines, say, table } from "../../cli/output.ts";
 import { governorSettings } from "../../config/governor.ts";
 import { cacheFolder, stateFolder, variable } from "../../config/variables.ts";
 import { type Diagnosis, examine, type Health } from "./diagnosis.ts";
 import { checkHooks } from "./hooks.ts";
+import { hostCheck } from "./host.ts";
 import { checkFolder, checkGit, checkMemory, checkProject, checkTreeDies } from "./machine.ts";
 import { checkClaimsFolder, checkMachineConfig, checkQueue } from "./queue.ts";
 import { checkTracing } from "./tracing.ts";
@@ -30,10 +31,11 @@ function rowsOf({ name, status, detail, fix }: Diagnosis): string[][] {
 export default defineCommand({
   summary: "Check that drover can work on this machine, with a fix for each fault",
   example: "drover doctor",
-  flags: { json: JSON_FLAG },
+  flags: { on: { ...ON_FLAG, description: "Also check the way to this host of config.toml" }, json: JSON_FLAG },
   async run({ flags }) {
     const checks: Diagnosis[] = [];
-    for (const [name, check] of Object.entries(CHECKS)) checks.push(await examine(name, check));
+    const all = flags.on === undefined ? CHECKS : { ...CHECKS, host: hostCheck(flags.on) };
+    for (const [name, check] of Object.entries(all)) checks.push(await examine(name, check));
     const ok = checks.every(({ status }) => status !== "fail");
     if (flags.json) printJson({ schemaVersion: 1, ok, checks });
     else printLines(table(checks.flatMap(rowsOf)));

@@ -1,4 +1,4 @@
-import { defineCommand } from "../../cli/command.ts";
+import { defineCommand, ON_FLAG } from "../../cli/command.ts";
 import { BOUND_FLAGS, wrap, wrappedJob } from "../../cli/wrapper.ts";
 import { gateLimitMs } from "../../config/variables.ts";
 import { PRIORITIES } from "../../governor/governor.ts";
@@ -32,6 +32,7 @@ export default defineCommand({
       description: "The cores that it may use (default: an even part of cpus in config.toml, if that is set)",
     },
     ...BOUND_FLAGS,
+    on: ON_FLAG,
     memo: { kind: "switch", description: "Run it once for the same inputs; --input implies this" },
     ...MEMO_FLAGS,
   },
@@ -48,7 +49,9 @@ export default defineCommand({
         priority: flags.priority,
         cpus: flags.cpus,
       },
+      remote: flags.on === undefined ? undefined : { host: flags.on, outputs: flags.output, env: flags.env },
     };
-    return wantsMemo(flags) ? wrapMemoised(job, flags) : wrap(job);
+    // With --on, these two have a meaning without the memo.
+    return wantsMemo(job.remote ? { ...flags, output: [], env: [] } : flags) ? wrapMemoised(job, flags) : wrap(job);
   },
 });

@@ -35,6 +35,8 @@ export interface MemoRule {
   /** The SHA-256 of the job's stdin. Without it, the command gets none. */
   stdinHash?: string;
   trace?: TraceRule;
+  /** Tells the other machine on which it runs from this one, and from any other. */
+  machine?: string;
 }
 
 /** A command, where it runs, and its rule. */
@@ -116,7 +118,7 @@ export async function computeKey(cache: Cache, work: Work): Promise<Key> {
   const facts: Facts = {
     command: found ? sha256(JSON.stringify(found.words)) : commandHash(work),
     folder: nameOf(place, "."),
-    platform: `${process.platform}-${process.arch}${place.foldsCase ? ", ignoring case" : ""}`,
+    platform: rule.machine ?? `${process.platform}-${process.arch}${place.foldsCase ? ", ignoring case" : ""}`,
     outputs: [...new Set(portable(place, rule.outputs))].sort(),
     env: hashVariables(work),
     stdin: rule.stdinHash,

@@ -2,7 +2,7 @@ import { closeSync, fstatSync, openSync, readSync } from "node:fs";
 import type { BytePath } from "../../os/byte-paths.ts";
 import { errorCode, failure } from "../../os/errors.ts";
 import type { Stream } from "../../process/run.ts";
-import { type Cache, setAside, unseal } from "../cache.ts";
+import { type Cache, seal, setAside, unseal } from "../cache.ts";
 import { PathRewriter } from "../files/tree-path.ts";
 import type { LeftBehind } from "./outputs.ts";
 import { markUsed } from "./store.ts";
@@ -20,6 +20,10 @@ export interface Manifest extends LeftBehind {
   /** CRC-32 of all that comes before the manifest. */
   checksum: number;
   platform: string;
+  /** The host that it was sent to, if any. */
+  host?: string;
+  /** It came from the shared store, so its outputs are checked before each use. */
+  isShared?: boolean;
   /** Of the tree in which it ran. */
   spellings: BytePath[];
   /** Its frames are in the order in which the command wrote them, across both streams. */
@@ -50,6 +54,7 @@ export class Entry {
     private readonly fd: number,
     readonly path: string,
     readonly manifest: Manifest,
+    readonly bodyBytes: number,
   ) {}
 
   chunks(start: number, length: number): Generator<Buffer> {
@@ -88,7 +93,13 @@ export class Entry {
   }
 }
 
-function verified(fd: number, path: string, key: string): Entry | undefined {
+/** The end of an entry. */
+export function sealManifest(manifest: Manifest): Buffer {
+  const record = seal(Buffer.from(JSON.stringify(manifest)));
+  return Buffer.concat([record, new Uint8Array(Uint32Array.of(record.length).buffer)]);
+}
+
+export function verified(fd: number, path: string, key: string): Entry | undefined {
   const { size } = fstatSync(fd);
   const tail = Buffer.alloc(4);
   if (size < tail.length || readSync(fd, tail, 0, tail.length, size - tail.length) < tail.length) return undefined;
@@ -98,7 +109,7 @@ function verified(fd: number, path: string, key: string): Entry | undefined {
   readSync(fd, record, 0, record.length, bodyBytes);
   const text = unseal(record, path);
   if (!text) return undefined;
-  const entry = new Entry(fd, path, JSON.parse(text.toString()));
+  const entry = new Entry(fd, path, JSON.parse(text.toString()), bodyBytes);
   let checksum = 0;
   for (const chunk of entry.chunks(0, bodyBytes)) checksum = Bun.hash.crc32(chunk, checksum);
   return entry.manifest.key === key && entry.manifest.checksum === checksum ? entry : undefined;

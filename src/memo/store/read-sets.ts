@@ -24,6 +24,13 @@ export function splitReadSets(body: Buffer): Buffer[] {
   return readSets;
 }
 
+export function sealReadSets(readSets: readonly Buffer[]): Buffer {
+  const kept = readSets.slice(0, MOST.readSets);
+  return seal(
+    Buffer.concat(kept.flatMap((readSet) => [new Uint8Array(Uint32Array.of(readSet.length).buffer), readSet])),
+  );
+}
+
 export async function readSetsOf(cache: Cache, facts: Facts): Promise<Buffer[]> {
   const path = readSetsPath(cache, facts);
   const body = await readSealed(cache, path);
@@ -43,9 +50,7 @@ export async function keepReadSets(cache: Cache, facts: Facts, added: readonly B
       bytes += other.length;
       return bytes <= MOST.bytes && !added.some((readSet) => readSet.equals(other));
     });
-    const kept = [...added, ...older].slice(0, MOST.readSets);
-    const pieces = kept.flatMap((readSet) => [new Uint8Array(Uint32Array.of(readSet.length).buffer), readSet]);
-    writeAtomic(readSetsPath(cache, facts), seal(Buffer.concat(pieces)));
+    writeAtomic(readSetsPath(cache, facts), sealReadSets([...added, ...older]));
     return added.reduce((sum, { length }) => sum + length, 0);
   } finally {
     lock?.release();

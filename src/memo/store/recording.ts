@@ -5,10 +5,10 @@ import { type FileLock, tryFileLock } from "../../os/file-lock.ts";
 import { makeFolders } from "../../os/small-files.ts";
 import { formatSize } from "../../os/units.ts";
 import type { Stream } from "../../process/run.ts";
-import { type Cache, seal } from "../cache.ts";
+import type { Cache } from "../cache.ts";
 import { locate, type Place } from "../files/place.ts";
 import { holdsPath } from "../files/tree-path.ts";
-import { CHUNK_BYTES, chunksOf, FRAME, type Manifest } from "./entry.ts";
+import { CHUNK_BYTES, chunksOf, FRAME, type Manifest, sealManifest } from "./entry.ts";
 import type { OutputFile } from "./outputs.ts";
 import { storeFolder } from "./store.ts";
 
@@ -61,8 +61,7 @@ export class Recording {
   /** Gives the entry's size. */
   publish(path: string, about: Omit<Manifest, "printedBytes" | "checksum">): number {
     const manifest: Manifest = { ...about, printedBytes: this.printedBytes, checksum: this.checksum };
-    const record = seal(Buffer.from(JSON.stringify(manifest)));
-    this.append(Buffer.concat([record, new Uint8Array(Uint32Array.of(record.length).buffer)]));
+    this.append(sealManifest(manifest));
     makeFolders(storeFolder(this.cache, "entries"));
     renameSync(this.path, path);
     return this.bytes;

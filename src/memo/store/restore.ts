@@ -20,7 +20,7 @@ import { isOutside, locate, type Place } from "../files/place.ts";
 import type { Work } from "../key/key.ts";
 import { readWritten } from "./command-records.ts";
 import { CHUNK_BYTES, type Entry, type Manifest } from "./entry.ts";
-import { assertInTree, declaredNames, hashOfKept, type LeftBehind, type OutputFile, parseOutputs } from "./outputs.ts";
+import { assertInTree, declaredNames, hashOfKept, type OutputFile, parseOutputs } from "./outputs.ts";
 
 type Of<Kind> = Extract<OutputFile, { kind: Kind }>;
 
@@ -81,9 +81,11 @@ function restoreLink(path: BytePath, { target }: Of<"link">): boolean {
 export async function whyUnfit(
   cache: Cache,
   work: Work,
-  { outputs, kept, clears }: LeftBehind,
+  { outputs, kept, clears, isShared }: Manifest,
 ): Promise<string | undefined> {
   const { place, rule } = work;
+  const untrusted = isShared && (await (await import("../shared/untrusted.ts")).whyNotRestorable(work, outputs));
+  if (untrusted) return untrusted;
   const names = outputs.map(({ name }) => name);
   if (place.foldsCase) {
     const other = pathsOnDisk(toBytePath(place.root), names).find((name, index) => name !== names[index]);

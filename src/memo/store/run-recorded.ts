@@ -21,6 +21,8 @@ export interface RecordedRun {
   run(adjustments: Partial<RunSpec>): Promise<RunResult>;
   /** Removes what was stored for the files as they were at the start, before this run's result is stored. */
   withdraw(result: RunResult): Promise<void>;
+  /** Gets the file of a pass that other work trees can use. */
+  onStored(path: string): void;
 }
 
 /** What a run that can be stored has shown. */
@@ -69,7 +71,8 @@ async function store(recorded: RecordedRun, recording: Recording, result: RunRes
     exitCode,
     storedAt: Date.now(),
     ranMs,
-    platform: key.facts.platform,
+    platform: result.madeOn?.platform ?? key.facts.platform,
+    host: result.madeOn?.host,
     spellings: work.place.spellings,
     isOrdered: work.isTraced || recording.streams.size < 2,
   };
@@ -77,6 +80,7 @@ async function store(recorded: RecordedRun, recording: Recording, result: RunRes
     seen.addedBytes ?? 0,
     recording.publish(storedPath(cache, stored, passed ? "passed" : "failed"), about),
   ];
+  if (passed && tree === undefined) recorded.onStored(storedPath(cache, stored, "passed"));
   try {
     if (passed) sizes.push(noteLastRun(cache, work, key, seen.trace));
   } finally {

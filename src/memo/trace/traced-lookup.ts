@@ -59,7 +59,7 @@ export class TracedLookup implements Lookup {
     return [...hashes, start + (await this.wholeTree)];
   }
 
-  private async hashUnder(stored: Buffer): Promise<string | undefined> {
+  async hashUnder(stored: Buffer): Promise<string | undefined> {
     const readSet = decodeReadSet(stored);
     const answerer = new Answerer(this.cache, this.work.place, this.scope, readSet);
     try {
