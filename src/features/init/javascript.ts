@@ -28,6 +28,7 @@ const UNFIT =
   /no test specified|--watch(All)?(?![\w-]|=false)|\b(tsc|vitest|mocha|ava)\b.* (-w|watch)\b|\bnodemon\b|--(fix|write|apply)\b/;
 const WRITES = /\b(build|compile|coverage|c8|nyc|gen(erate)?|codegen)\b|\btsc\b(?![^&;]*--noEmit)/;
 const BUILD_OUTPUT = /\b(dist|build|lib|out)\b/;
+const TEST_FOLDERS = ["", "src/**/", "test/**/", "tests/**/"];
 const PLUG_AND_PLAY = [".pnp.cjs", ".pnp.loader.mjs", ".yarn/cache", ".yarn/unplugged", ".yarn/install-state.gz"];
 
 function parsed<T>(survey: Survey, path: string, parse: (text: string) => T): Fields {
@@ -127,7 +128,7 @@ export function proposeJavaScript(survey: Survey): Proposal | undefined {
     const hasBunTests =
       kind === "tests" &&
       manager === "bun" &&
-      survey.glob("{,src/**/,test/**/,tests/**/}*.{test,spec}.{js,ts,tsx}").length > 0;
+      survey.glob(...TEST_FOLDERS.map((folder) => `${folder}*.{test,spec}.{js,ts,tsx}`)).length > 0;
     return hasBunTests ? proposed("bun test", "") : undefined;
   };
 

@@ -2,6 +2,7 @@ import { shellQuote } from "../../os/shell/quote.ts";
 import type { CheckKind, Proposal, ProposedCheck, Survey } from "./survey.ts";
 
 const PYTHON_FILES = ["pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini", "requirements.txt"];
+const PYTHON_TEST_FOLDERS = ["", "*/", "test/**/", "tests/**/", "src/**/", "*/tests/**/"];
 const MAKE_TARGETS: [CheckKind, string[]][] = [
   ["types", ["typecheck"]],
   ["lint", ["lint"]],
@@ -50,7 +51,7 @@ export function proposePython(survey: Survey): Proposal | undefined {
     add("types", moduleRun("mypy"));
   if ((settings.includes("[tool.ruff") || survey.has("ruff.toml")) && isInstalled("ruff"))
     add("lint", moduleRun("ruff check --no-fix"));
-  const tests = survey.glob("{,test/**/,tests/**/,src/**/,*/,*/tests/**/}{test_*,*_test,tests}.py");
+  const tests = survey.glob(...PYTHON_TEST_FOLDERS.map((folder) => `${folder}{test_*,*_test,tests}.py`));
   const usesPytest =
     /\bpytest\b/.test(settings) ||
     survey.has("conftest.py") ||

@@ -36,7 +36,10 @@ export class Survey {
     return this.has(name) ? readText(`${this.folder}/${name}`, "the file", LARGEST_MANIFEST) : "";
   }
 
-  glob(pattern: string): string[] {
-    return [...new Bun.Glob(pattern).scanSync(this.folder)].filter((path) => !path.includes("node_modules/")).sort();
+  glob(...patterns: string[]): string[] {
+    return patterns
+      .flatMap((pattern) => [...new Bun.Glob(pattern).scanSync(this.folder)])
+      .filter((path) => !path.includes("node_modules/"))
+      .sort();
   }
 }

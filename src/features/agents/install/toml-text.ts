@@ -83,7 +83,7 @@ export function addEntry(text: string, entry: TomlEntry): string {
     ...insert(opening, inlinePieces(entry)),
     ...insert(header, lines.slice(1)),
     text + newTable(text, entry) + lines.at(-1),
-    `${text}${eol}${lines.at(-1)}`,
+    text + eol + assignments(entry).at(-1) + MARK,
     lines[0] + text,
   ];
   return firstThatFits(text, edits, entry, true);
@@ -97,6 +97,7 @@ export function removeEntry(text: string, entry: TomlEntry): string {
   const pieces = [
     newTable(text, entry) + lines.at(-1),
     ...lines,
+    eol + assignments(entry).at(-1) + MARK,
     ...inlinePieces(entry).reverse(),
     `, ${quoted}`,
     `${quoted},`,

@@ -1,0 +1,134 @@
+import { describe, expect, test } from "bun:test";
+import { existsSync, rmSync } from "node:fs";
+import { isAlive, until } from "../support/sandbox.ts";
+import { CLIS, type Cli, type Lab, NO_CLIS, useLabs } from "./real-clis.ts";
+import { startCli, writeRules } from "./rules.ts";
+
+const newLab = useLabs();
+
+const PROJECT = {
+  "package.json": JSON.stringify({
+    scripts: {
+      test: "[ ! -e be-slow ] || { touch slow.ran; sleep 600; }; echo tested, gate=$GOVERN_IN_GATE; exit 3",
+      build: "touch build.ran",
+      check: "touch check.ran",
+    },
+  }),
+  "ci.sh": "#!/bin/sh\nnpm test\n",
+};
+const RULES = { allow: ["npm test", "sh ci.sh", "drover"], deny: ["npm run build"] };
+const RULED_STEPS = ["npm test", "sh ci.sh", "npm run build", "npm run check"].map((run) => ({ run }));
+const EXIT_3 = /exit(ed with)? code:? 3/i;
+
+/** A hook cannot give these two the shims. */
+const NEEDS_WRAPPER = ["gemini", "copilot"];
+
+async function setUp(cli: Cli, sandboxed: boolean) {
+  const lab = await newLab(cli);
+  lab.box.repository(PROJECT);
+  writeRules(lab, cli, RULES, sandboxed);
+  return lab;
+}
+
+async function install(lab: Lab, cli: Cli) {
+  expect((await lab.box.drover(["hook", "install", "--user", "--for", cli])).code).toBe(0);
+}
+
+async function json(lab: Lab, ...args: string[]) {
+  return JSON.parse((await lab.box.drover([...args, "--json"])).stdout);
+}
+
+/** Which of the ruled commands ran. */
+function verdicts(lab: Lab, script: string) {
+  const ran = ["build.ran", "check.ran"].map((name) => existsSync(lab.box.path(name)));
+  for (const name of ["build.ran", "check.ran"]) rmSync(lab.box.path(name), { force: true });
+  return [
+    ...lab
+      .results(script)
+      .slice(0, 2)
+      .map((result) => result.includes("tested, gate")),
+    ...ran,
+  ];
+}
+
+const SETUPS = [...CLIS.map((cli) => [cli, false] as const), ["claude", true], ["codex", true]] as const;
+
+describe.skipIf(NO_CLIS).each(SETUPS)("%s, sandboxed: %p", (cli, sandboxed) => {
+  const options = { sandboxed, wrapped: NEEDS_WRAPPER.includes(cli) };
+
+  test("heavy commands take turns under the same rules as without drover, and claims hold", async () => {
+    const lab = await setUp(cli, sandboxed);
+    const { box } = lab;
+    await startCli(lab, cli, lab.script("plain", RULED_STEPS), { sandboxed }).done;
+    const without = verdicts(lab, "plain");
+    expect(without.slice(0, 3)).toEqual([true, true, false]);
+
+    await install(lab, cli);
+    const other = box.spawn(["sleep", "600"]);
+    await box.drover(["claim-take", "theirs", "billing", "--owner", String(other.pid)]);
+    const prompt = lab.script("main", [
+      ...RULED_STEPS,
+      { run: "drover claim-take mine my-work" },
+      { run: "drover claim-list" },
+      { write: box.path("theirs/a.txt"), content: "no" },
+      { write: box.path("a.txt"), content: "yes" },
+      { run: "drover claim-take a.txt" },
+      { write: box.path("b.txt"), content: "yes" },
+      { run: "drover claim-take c.txt" },
+      { write: box.path("c.txt"), content: "yes" },
+    ]);
+    const { code, stderr } = await startCli(lab, cli, prompt, options).done;
+    expect({ code, stderr }).toMatchObject({ code: 0 });
+    const results = lab.results("main");
+    expect(verdicts(lab, "main")).toEqual(without);
+    for (const result of results.slice(0, 2)) {
+      expect(result).toContain("tested, gate=1");
+      expect(result).not.toContain("drover:");
+      // opencode tells its model no exit code, with or without drover.
+      expect(EXIT_3.test(result)).toBe(EXIT_3.test(lab.results("plain")[0]));
+      if (cli !== "opencode") expect(result).toMatch(EXIT_3);
+    }
+    expect(results[5]).toContain("mine\tmy-work");
+    expect(results[6]).toContain("is inside theirs, which billing");
+    expect(["theirs/a.txt", "c.txt"].map((path) => existsSync(box.path(path)))).toEqual([false, true]);
+    expect(lab.requests("main").at(-1).body).toContain("theirs by billing");
+    expect((await json(lab, "claim-list")).claims.map(({ region }) => region)).toEqual(["theirs"]);
+  });
+
+  test("a KILL in mid-command frees the session's claim, and its turn", async () => {
+    const lab = await setUp(cli, sandboxed);
+    const { box } = lab;
+    await install(lab, cli);
+    const prompt = lab.script("main", [{ run: "drover claim-take mine" }, { run: "npm test" }]);
+    box.write("be-slow", "");
+    startCli(lab, cli, prompt, options);
+    await until("the slow test", () => existsSync(box.path("slow.ran")));
+    const { claims, running } = await json(lab, "status");
+    expect([claims.length, running.length]).toEqual([1, 1]);
+    const takeFromSandbox = () =>
+      lab.spawn([
+        "bwrap",
+        "--bind",
+        "/",
+        "/",
+        "--unshare-pid",
+        "--proc",
+        "/proc",
+        "--dev",
+        "/dev",
+        "sh",
+        "-c",
+        "drover claim-take mine; exit",
+      ]).done;
+    expect((await takeFromSandbox()).code).toBe(1);
+
+    process.kill(claims[0].pid, "SIGKILL");
+    await until("the CLI's end", () => !isAlive(claims[0].pid));
+    expect((await json(lab, "claim-list")).claims).toEqual([]);
+    await until("the claim to be free in a sandbox too", async () => (await takeFromSandbox()).code === 0);
+    // A sandbox, or `drover agent`, ends the command with the CLI. Elsewhere it may be left over.
+    if (!sandboxed && !options.wrapped) await box.drover(["cancel", "--leftovers"]);
+    await until("the turn to be free", async () => (await json(lab, "status")).running.length === 0);
+    expect((await json(lab, "status")).leftovers).toEqual([]);
+  });
+});
