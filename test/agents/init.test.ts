@@ -54,7 +54,7 @@ test.each<[Record<string, string>, string[], string?]>([
   ],
   [{ "package.json": manifest({}, { workspaces }), "bun.lock": "", ...WORKSPACE }, ["bun run --filter '*' test*"]],
   [
-    { "Cargo.toml": "[workspace]\n", Makefile: "test:\n\tcargo test\nlint:\n\tcargo clippy\n" },
+    { "Cargo.toml": "[workspace]\n", Makefile: "test:\n\tcargo test\nlint:\n\tsh lint.sh\n" },
     ["cargo test --workspace", "make lint"],
   ],
   [

@@ -1,6 +1,6 @@
 import { describe, expect, test } from "bun:test";
 import { existsSync, rmSync } from "node:fs";
-import { isAlive, until } from "../support/sandbox.ts";
+import { until } from "../support/sandbox.ts";
 import { CLIS, type Cli, type Lab, NO_CLIS, useLabs } from "./real-clis.ts";
 import { startCli, writeRules } from "./rules.ts";
 
@@ -123,12 +123,87 @@ describe.skipIf(NO_CLIS).each(SETUPS)("%s, sandboxed: %p", (cli, sandboxed) => {
     expect((await takeFromSandbox()).code).toBe(1);
 
     process.kill(claims[0].pid, "SIGKILL");
-    await until("the CLI's end", () => !isAlive(claims[0].pid));
-    expect((await json(lab, "claim-list")).claims).toEqual([]);
+    await until("the claim's end", async () => (await json(lab, "claim-list")).claims.length === 0, 10_000);
     await until("the claim to be free in a sandbox too", async () => (await takeFromSandbox()).code === 0);
     // A sandbox, or `drover agent`, ends the command with the CLI. Elsewhere it may be left over.
     if (!sandboxed && !options.wrapped) await box.drover(["cancel", "--leftovers"]);
     await until("the turn to be free", async () => (await json(lab, "status")).running.length === 0);
     expect((await json(lab, "status")).leftovers).toEqual([]);
   });
+});
+
+describe.skipIf(NO_CLIS)("subagents and work trees", () => {
+  const SPAWNS = {
+    claude: (prompt) => ({ tool: "Agent", input: { description: "A part", prompt, subagent_type: "general-purpose" } }),
+    codex: (message) => ({ tool: "spawn_agent", namespace: "multi_agent_v1", input: { message } }),
+    opencode: (prompt) => ({ tool: "task", input: { description: "A part", prompt, subagent_type: "general" } }),
+  };
+
+  test.each(Object.keys(SPAWNS) as Cli[])(
+    "a subagent of %s has the shims, and claims of its own that end with it",
+    async (cli) => {
+      const lab = await setUp(cli, false);
+      const { box } = lab;
+      await install(lab, cli);
+      box.write("ci.sh", "until [ -e done ] && ! drover claim-list | grep part; do sleep 0.2; done; drover claim-list");
+      const part = lab.script("part", [
+        { run: "npm test" },
+        { run: "drover claim-take whole" },
+        { run: "drover claim-take part" },
+        { write: box.path("part/a.txt"), content: "its own" },
+        { write: box.path("done"), content: "under the main agent's claim" },
+      ]);
+      const prompt = lab.script("main", [
+        { run: "drover claim-take whole --and done" },
+        SPAWNS[cli](part),
+        { run: "sh ci.sh" },
+      ]);
+      await startCli(lab, cli, prompt).done;
+      expect(lab.results("part").slice(0, 2)).toEqual([
+        expect.stringContaining("gate=1"),
+        expect.stringContaining("whole is claimed"),
+      ]);
+      expect(existsSync(box.path("part/a.txt"))).toBe(true);
+      expect(lab.results("main")[2]).toContain("whole\t");
+    },
+  );
+
+  test("with --replicas, claude --worktree works in a replica", async () => {
+    const lab = await setUp("claude", false);
+    await lab.box.drover(["hook", "install", "--user", "--replicas"]);
+    lab.box.write("ci.sh", "echo uncommitted >made");
+    await startCli(lab, "claude", lab.script("main", [{ run: "sh ci.sh" }]), { more: ["--worktree", "fix"] }).done;
+    expect(existsSync(lab.box.path("made"))).toBe(false);
+    await lab.box.drover(["replica", "join", "fix"]);
+    expect(lab.box.read("made")).toBe("uncommitted\n");
+  });
+});
+
+describe.skipIf(NO_CLIS)("after init --user and init", () => {
+  test.each([false, true])(
+    "Claude Code and Codex type npm test at once, and it runs once; sandboxed: %p",
+    async (sandboxed) => {
+      const lab = await newLab("claude", "codex");
+      const { box } = lab;
+      const test = "node -p \"fs.readFileSync('a.txt') + ' in run ' + crypto.randomUUID()\" && sleep 2";
+      box.repository({ "package.json": JSON.stringify({ scripts: { test } }), "a.txt": "tested" });
+      for (const cli of ["claude", "codex"] as const) writeRules(lab, cli, RULES, sandboxed);
+      await box.bash("drover init --user && drover init");
+      box.git(["add", "-A"]);
+      box.git(["commit", "-m", "Add drover.toml"]);
+      box.git(["worktree", "add", "../second"]);
+      if (sandboxed) {
+        // The manual's step for the memo.
+        const [queue, cache] = [box.env.GOVERN_DIR, `${box.env.DROVER_HOME}/cache`].map((path) => JSON.stringify(path));
+        for (const path of [".claude/settings.json", ".codex/config.toml"].map((name) => `${box.env.HOME}/${name}`)) {
+          box.write(path, box.read(path).replace(queue, `${queue}, ${cache}`));
+        }
+      }
+      const start = (cli: Cli, cwd: string) =>
+        startCli(lab, cli, lab.script(cli, [{ run: "npm test" }]), { sandboxed, cwd }).done;
+      await Promise.all([start("claude", "."), start("codex", "../second")]);
+      const [first, second] = ["claude", "codex"].map((cli) => lab.results(cli)[0]);
+      expect(second).toContain(/tested in run \S+/.exec(first)[0]);
+    },
+  );
 });

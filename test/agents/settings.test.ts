@@ -71,8 +71,8 @@ test.each([
   const file = box.write(`${box.env.HOME}/${path}`, text);
   expect(await box.drover(["hook", "install", ...cli])).toMatchObject({ code: 0 });
   const installed = box.read(file);
-  let at = 0;
-  expect([...text].filter((character) => (at = installed.indexOf(character, at) + 1) === 0)).toEqual([]);
+  const unmatched = [...installed].reduce((rest, character) => (rest[0] === character ? rest.slice(1) : rest), text);
+  expect(unmatched).toBe("");
   if (path.endsWith("toml")) {
     const settings = Bun.TOML.parse(installed.replace("\ufeff", ""));
     expect(settings.sandbox_workspace_write.writable_roots).toContain(box.env.GOVERN_DIR);

@@ -5,7 +5,7 @@ import { governorSettings } from "../../config/governor.ts";
 import { allClaims, releaseClaims, sweepClaims } from "../../governor/claims/claims.ts";
 import { identify } from "../../governor/leases/owners.ts";
 import { sweepSessions } from "../../governor/sessions/leftovers.ts";
-import { closeSession, openSession, sessionKey } from "../../governor/sessions/sessions.ts";
+import { closeSession, openSession, removeSession, sessionKey } from "../../governor/sessions/sessions.ts";
 import { execute } from "../../job/execute.ts";
 import type { Job } from "../../job/job.ts";
 import { usageError } from "../../os/errors.ts";
@@ -51,6 +51,8 @@ async function runSession(job: Job, id: string, agent: string): Promise<number> 
     releaseClaims(governor, allClaims(governor), { owner: session.owner });
     closeSession(governor, session.key);
     sweepClaims(governor, allClaims(governor));
+    // The record is what makes strays that were kept show as leftovers.
+    if (!job.keepStrays) removeSession(governor, session.key);
     sweepSessions(governor);
   }
 }

@@ -13,7 +13,17 @@ interface Package {
 /** The first of these that a package has, and that ends by itself and edits nothing. */
 const SCRIPTS: Record<CheckKind, string[]> = {
   build: ["build"],
-  types: ["typecheck", "type-check", "check-types", "check:types", "test:types", "lint:types", "types", "tsc"],
+  types: [
+    "typecheck",
+    "type-check",
+    "check-types",
+    "check:types",
+    "test:types",
+    "lint:types",
+    "typescript:check",
+    "types",
+    "tsc",
+  ],
   lint: ["lint", "lint:check", "lint:ci"],
   tests: ["test", "test:ci", "test:run", "test:unit"],
 };

@@ -74,7 +74,10 @@ export function proposeMake(survey: Survey, isAlone: boolean): Proposal | undefi
   );
   const checks = MAKE_TARGETS.flatMap(([kind, names]): ProposedCheck[] => {
     const target = names.find((candidate) => targets.includes(candidate));
-    return target ? [{ kind, run: `make ${target}`, writesNothing: false, needsBuild: true }] : [];
+    const program = new RegExp(`^${target}\\s*:.*\\r?\\n\\t@?([\\w-]+) `, "m").exec(survey.read(name))?.[1];
+    const lacksLinter =
+      kind === "lint" && program !== undefined && !/^(cd|for|if)$/.test(program) && !Bun.which(program);
+    return target && !lacksLinter ? [{ kind, run: `make ${target}`, writesNothing: false, needsBuild: true }] : [];
   });
   // The first target may do anything, such as deploy, so it counts only if it is named like a build or a file.
   const first = targets[0] ?? "";

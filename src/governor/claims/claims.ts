@@ -1,6 +1,6 @@
 import { failure, usageError } from "../../os/errors.ts";
 import { exists } from "../../os/small-files.ts";
-import type { Governor } from "../governor.ts";
+import { type Governor, makeSharedFolder } from "../governor.ts";
 import { withMutex } from "../mutex.ts";
 import type { Claimant } from "../sessions/claimant.ts";
 import {
@@ -111,6 +111,7 @@ function take(
       if (!complete) for (const key of made) removeClaim(governor, { key, owner: claimant.owner, held: true });
     }
   };
+  makeSharedFolder(governor, governor.claimsFolder);
   for (let count = 0; count < ATTEMPTS; count++) {
     const outcome = withMutex(governor.claimsFolder, attempt);
     if (outcome) return outcome;

@@ -90,15 +90,20 @@ export function findLeftovers(governor: Governor): Leftover[] {
   }));
 }
 
-/** Sends TERM, and KILL after a grace. Gives how many were ended, and how many drover may not signal. */
-export async function endLeftovers(governor: Governor): Promise<{ ended: number; refused: number }> {
+/** Sends TERM, and KILL after a grace. Gives the pids that were ended, and those that drover may not signal. */
+export async function endLeftovers(
+  governor: Governor,
+  agent?: string,
+): Promise<{ ended: number[]; refused: number[] }> {
   const told = new Map<number, ProcessInfo>();
   const refused = new Set<number>();
   const killAt = performance.now() + GRACE_MS;
   for (;;) {
     // One that cleared its environment is no longer found once its parent is gone.
     const known = [...told.values()].filter((info) => mayBeAlive(info));
-    const found = endedSessions(governor).flatMap(({ left }) => left);
+    const found = endedSessions(governor).flatMap(({ session, left }) =>
+      session.agent === (agent ?? session.agent) ? left : [],
+    );
     const targets = [...known, ...found].filter(({ pid }) => !refused.has(pid));
     if (targets.length === 0) break;
     const isLate = performance.now() >= killAt;
@@ -110,14 +115,13 @@ export async function endLeftovers(governor: Governor): Promise<{ ended: number;
     await Bun.sleep(25);
   }
   sweepSessions(governor);
-  return { ended: told.size - refused.size, refused: refused.size };
+  return { ended: [...told.keys()].filter((pid) => !refused.has(pid)), refused: [...refused] };
 }
 
 /** Forgets the sessions that are gone and have left nothing. */
 export function sweepSessions(governor: Governor): void {
   for (const { session, left } of endedSessions(governor)) {
     // While its CLI lives, what it started is still that CLI's, and may yet be left behind.
-    const isOver = session.owner.pid === process.pid || !mayBeAlive(session.owner);
-    if (left.length === 0 && isOver) removeSession(governor, session.key);
+    if (left.length === 0 && !mayBeAlive(session.owner)) removeSession(governor, session.key);
   }
 }

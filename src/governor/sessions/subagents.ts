@@ -1,7 +1,7 @@
 import { errorCode } from "../../os/errors.ts";
 import { listNames } from "../../os/platform/listing.ts";
-import { makeFolder, makeFolders, readRecord, writeRecord } from "../../os/small-files.ts";
-import type { Governor } from "../governor.ts";
+import { makeFolder, readRecord, writeRecord } from "../../os/small-files.ts";
+import { type Governor, makeSharedFolder } from "../governor.ts";
 import { formatFields, parseFields } from "../leases/fields.ts";
 import { sessionPath } from "./sessions.ts";
 
@@ -36,8 +36,8 @@ export function hasFinished({ statusFile }: Subagent): boolean {
 
 export function noteCall(governor: Governor, sessionKey: string, { id, statusFile }: Subagent, line: string): void {
   const folder = `${sessionPath(governor, sessionKey)}.calls`;
-  makeFolders(folder);
-  const note = formatFields({ id, status: statusFile, at: Date.now(), line: line.slice(0, LONGEST_LINE) });
+  makeSharedFolder(governor, folder);
+  const note = formatFields({ id, status: statusFile, at: Date.now(), line: line.slice(0, LONGEST_LINE).replaceAll("\n", ";") });
   writeRecord(`${folder}/call-${Bun.hash(id).toString(36)}`, note);
 }
 
@@ -61,7 +61,10 @@ export function callerOf(governor: Governor, sessionKey: string, args: readonly 
     })
     .filter(({ subagent, line }) => line.includes(args[0] ?? "") && !hasFinished(subagent))
     .sort((a, b) => a.at - b.at);
-  const exact = calls.filter(({ line }) => args.every((word) => line.includes(word)));
+  const unquoted = (text: string): string => text.replace(/["'\\]/g, "").replace(/\s+/g, " ");
+  const typed = new RegExp(`${RegExp.escape(unquoted(args.join(" ")))} ?($|[;&|)<>#]|\\d>)`);
+  const exact = calls.filter(({ line }) => typed.test(unquoted(line)));
+  // The arguments may have come from variables.
   const fitting = exact.length > 0 ? exact : calls.filter(({ line }) => line.includes("$"));
   const racing = fitting.filter(({ at }) => (fitting.at(-1)?.at ?? 0) - at < RACE_MS);
   const free = racing.find(({ subagent, at }) =>

@@ -1,5 +1,5 @@
 import { checked, cString, IS_MAC, lazyLibc } from "./libc.ts";
-import { readProcFile, readProcLink } from "./linux-processes.ts";
+import { readProcFile, readProcLink, translate } from "./linux-processes.ts";
 import { listNames } from "./listing.ts";
 
 // What is known of another process beyond its place in the table. Each is empty where the system does not tell.
@@ -43,7 +43,7 @@ function orNone<T>(read: () => T): T | undefined {
 export function invocationOf(pid: number): Invocation {
   if (!IS_MAC) {
     const [argv = [], environment = []] = ["cmdline", "environ"].map((name) =>
-      orNone(() => wordsIn(`/proc/${pid}/${name}`)),
+      orNone(() => wordsIn(`/proc/${translate(`${pid}/${name}`)}`)),
     );
     return { argv, environment };
   }
@@ -70,7 +70,7 @@ export function parseLsofPorts(output: string): number[] {
 }
 
 function linuxPorts(pid: number): number[] {
-  const targets = listNames(`/proc/${pid}/fd`).map((fd) => readProcLink(`${pid}/fd/${fd}`));
+  const targets = listNames(`/proc/${translate(`${pid}/fd`)}`).map((fd) => readProcLink(`${pid}/fd/${fd}`));
   const sockets = new Set(targets.flatMap((target) => /^socket:\[(\d+)\]$/.exec(target)?.[1] ?? []));
   if (sockets.size === 0) return [];
   // The process's own tables, since it may live in another network namespace. Listeners come first in them.

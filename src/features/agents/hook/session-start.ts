@@ -2,7 +2,7 @@ import { appendFileSync } from "node:fs";
 import { say } from "../../../cli/output.ts";
 import { sessionName } from "../../../config/agent.ts";
 import { governorSettings } from "../../../config/governor.ts";
-import { variable } from "../../../config/variables.ts";
+import { cacheFolder, variable } from "../../../config/variables.ts";
 import { allClaims, sweepClaims } from "../../../governor/claims/claims.ts";
 import type { Governor } from "../../../governor/governor.ts";
 import { sweepLocks } from "../../../governor/queue/release.ts";
@@ -10,7 +10,9 @@ import { sweepSessions } from "../../../governor/sessions/leftovers.ts";
 import { leaveKeeper, liveSession, openSession } from "../../../governor/sessions/sessions.ts";
 import { readStatus } from "../../../governor/status.ts";
 import { errorMessage } from "../../../os/errors.ts";
+import { mayWriteIn } from "../../../os/platform/process-details.ts";
 import { shellQuote } from "../../../os/shell/quote.ts";
+import { makeFolders } from "../../../os/small-files.ts";
 import { linkLatest, linkSession, makeShims } from "../shims/folder.ts";
 import { hasShims } from "../shims/places.ts";
 import type { Answer } from "./answers.ts";
@@ -67,6 +69,8 @@ export function startSession(event: HookEvent): Answer {
   }
   const governor = governorSettings(say);
   recordSession(governor, event);
+  // A sandbox can be given only a folder that exists.
+  if (mayWriteIn(cacheFolder())) makeFolders(cacheFolder());
   sweepLocks(governor);
   sweepClaims(governor, allClaims(governor));
   sweepSessions(governor);
