@@ -88,7 +88,13 @@ export class Lab {
     const serve = ["sh", "-c", 'ip link set lo up && exec "$@"', "sh", process.execPath];
     const server = box.spawn([...NEW_NETWORK, ...serve, `${import.meta.dir}/model-server.ts`, scripts]);
     const [, port] = await server.sees(/port (\d+)/);
-    const asCaller = ["-U", "--preserve-credentials", "unshare", `--map-user=${process.getuid()}`];
+    const asCaller = [
+      "-U",
+      "--preserve-credentials",
+      "unshare",
+      `--map-user=${process.getuid()}`,
+      `--map-group=${process.getgid()}`,
+    ];
     this.enter = ["nsenter", "-n", "-t", String(server.pid), ...(IS_ROOT ? [] : asCaller)];
 
     for (const cli of clis) symlinkSync(join(INSTALLED, cli), join(bin, cli));

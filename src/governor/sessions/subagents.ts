@@ -37,7 +37,12 @@ export function hasFinished({ statusFile }: Subagent): boolean {
 export function noteCall(governor: Governor, sessionKey: string, { id, statusFile }: Subagent, line: string): void {
   const folder = `${sessionPath(governor, sessionKey)}.calls`;
   makeSharedFolder(governor, folder);
-  const note = formatFields({ id, status: statusFile, at: Date.now(), line: line.slice(0, LONGEST_LINE).replaceAll("\n", ";") });
+  const note = formatFields({
+    id,
+    status: statusFile,
+    at: Date.now(),
+    line: line.slice(0, LONGEST_LINE).replaceAll("\n", ";"),
+  });
   writeRecord(`${folder}/call-${Bun.hash(id).toString(36)}`, note);
 }
 
