@@ -11,6 +11,7 @@ import { decider } from "./queue/decider.ts";
 import { describeWait } from "./queue/describe.ts";
 import { observe, presenceOf } from "./queue/review.ts";
 import type { Holding, Waiter } from "./queue/schedule.ts";
+import { findLeftovers, type Leftover } from "./sessions/leftovers.ts";
 import { cycleOfWaits } from "./waits.ts";
 
 interface JobView extends JobFacts {
@@ -47,6 +48,7 @@ export interface Status {
   waiting: WaitingView[];
   locks: { name: string; pid: number | null; label: string | null; heldMs: number }[];
   claims: ClaimView[];
+  leftovers: Leftover[];
   cycle: string | null;
 }
 
@@ -125,6 +127,7 @@ export function readStatus(governor: Governor): Status {
         heldMs: heldMs(governor, lock, now),
       })),
     claims: viewsOf(allClaims(governor)),
+    leftovers: findLeftovers(governor),
     cycle: cycleOfWaits(governor) ?? null,
   };
 }

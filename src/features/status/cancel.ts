@@ -29,10 +29,13 @@ export default defineCommand({
   flags: {
     agent: { kind: "text", hint: "NAME", description: "Every job of this agent" },
     reason: { kind: "text", hint: "TEXT", description: "What the job's caller is told" },
+    leftovers: { kind: "switch", description: "End the processes that ended agent sessions left behind" },
     json: JSON_FLAG,
   },
-  async run({ flags: { agent, reason, json }, positionals: { id: ids } }) {
-    if (ids.length === 0 && !agent) throw usageError("name a job's id, or --agent NAME", "drover status lists both");
+  async run({ flags: { agent, reason, leftovers, json }, positionals: { id: ids } }) {
+    if (leftovers) return (await import("./cancel-leftovers.ts")).cancelLeftovers({ ids, agent, json });
+    if (ids.length === 0 && !agent)
+      throw usageError("name a job's id, --agent NAME or --leftovers", "drover status lists them");
     const governor = governorSettings(say);
     const jobs = queuedJobs(governor);
     const named = ids.map((id) => findJob(jobs, id));

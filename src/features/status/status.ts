@@ -17,7 +17,7 @@ function runningRow(job: RunningView): Cell[] {
   return [label, id, agent, priority, pid, ...figures, holds, whereOf(job), logPath];
 }
 
-function render({ memory, maxGates, running, waiting, locks, claims, cycle }: Status): string[] {
+function render({ memory, maxGates, running, waiting, locks, claims, leftovers, cycle }: Status): string[] {
   const available = `${sizeOf(memory.availableMb) ?? "unknown"} available of ${sizeOf(memory.totalMb)}`;
   const inUse = running.filter(({ slot }) => slot !== null).length;
   return [
@@ -44,6 +44,16 @@ function render({ memory, maxGates, running, waiting, locks, claims, cycle }: St
         pid,
         left && formatDuration(left * 1000),
         slug,
+      ]),
+    ),
+    ...section(
+      ["LEFTOVER", "PID", "AGENT", "USES", "PORTS"],
+      leftovers.map((left) => [
+        left.command,
+        left.pid,
+        left.agent,
+        sizeOf(left.memoryMb),
+        left.ports.join(", ") || null,
       ]),
     ),
     ...(cycle ? ["", plain(`a cycle of waits: ${cycle}`)] : []),

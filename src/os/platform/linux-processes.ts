@@ -106,7 +106,7 @@ function procNumberOf(pid: number): number | undefined {
 }
 
 /** Where /proc keeps a path that may begin with a pid. */
-function translate(path: string): string {
+export function translate(path: string): string {
   return depth() === 0 ? path : path.replace(/^\d+/, (pid) => String(procNumberOf(Number(pid)) ?? "none"));
 }
 
