@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
-import { withStandIns } from "../../src/features/remote/hosted-job.ts";
 import { decodeFrame, encodeFrame, Link } from "../../src/job/remote/link.ts";
+import { replacePaths } from "../../src/job/remote/stand-ins.ts";
 import { srunArguments } from "../../src/job/runners/slurm.ts";
 import { farWord } from "../../src/job/runners/ssh.ts";
 import { close, makePipe } from "../../src/os/platform/descriptors.ts";
@@ -66,5 +66,5 @@ test("a stand-in replaces the longest path, once", () => {
     ["/a", "/a/b/$&"],
     ["/a/b", "/far"],
   ]);
-  expect(withStandIns("/a/b /a.", standIns)).toBe("/far /a/b/$&.");
+  expect(replacePaths("/a/b /a.", standIns)).toBe("/far /a/b/$&.");
 });

@@ -5,6 +5,7 @@ import type { Adjustments, Job, JobEvent, Outcome } from "../../job/job.ts";
 import { writeWhenReady } from "../../job/remote/link.ts";
 import type { FromHost, Request } from "../../job/remote/protocol.ts";
 import { selectionIn } from "../../job/remote/stamps.ts";
+import { replacePaths } from "../../job/remote/stand-ins.ts";
 import { withTurn } from "../../job/turn.ts";
 import { workerVariables } from "../../job/workers.ts";
 import { isTrouble } from "../../memo/cache.ts";
@@ -25,13 +26,6 @@ type Result = Extract<FromHost, { kind: "result" }>;
 const SETUP_TAIL = { characters: 2000, lines: 10 };
 /** Slurm signals a job's processes one by one, so the command may have ended just before drover's own signal comes. */
 const SLURM_SETTLE_MS = 100;
-
-/** Puts each stand-in where the text has the caller's path. */
-export function withStandIns(text: string, standIns: ReadonlyMap<string, string>): string {
-  if (standIns.size === 0) return text;
-  const paths = [...standIns.keys()].sort((a, b) => b.length - a.length).map(RegExp.escape);
-  return text.replace(new RegExp(paths.join("|"), "g"), (path) => standIns.get(path) as string);
-}
 
 /** One job, from the host's side: get the files, wait for a turn, make a tree, run, and send back what it wrote. */
 class HostedJob {
@@ -60,7 +54,7 @@ class HostedJob {
     };
   }
 
-  async run(): Promise<Result> {
+  async run(): Promise<FromHost> {
     const { link, project, request } = this;
     try {
       await project.receive(link, this.signal);
@@ -73,6 +67,7 @@ class HostedJob {
       return { kind: "result", outcome, ...this.account };
     } catch (error) {
       this.refuseIfSignalled();
+      if (error instanceof UnfitTree) return { kind: "unfit", why: error.message };
       throw error;
     } finally {
       const message = await project.leave(request.diskBytes).catch(() => undefined);
@@ -137,7 +132,7 @@ class HostedJob {
     } catch (error) {
       if (signal.aborted) return execute({ argv: job.argv }, { signal });
       const tail = this.setupOutput.trimEnd().split("\n").slice(-SETUP_TAIL.lines).join("\n");
-      if (error instanceof UnfitTree) throw failure(`${error.message}\n${tail}`.trim());
+      if (error instanceof UnfitTree) throw new UnfitTree("failure", `${error.message}\n${tail}`.trim());
       if (!hasTree) this.project.suspect();
       throw error;
     }
@@ -145,7 +140,7 @@ class HostedJob {
 
   private variables(): Job["env"] {
     const given = Object.entries(this.request.job.env ?? {});
-    return Object.fromEntries(given.map(([name, value]) => [name, value && withStandIns(value, this.standIns)]));
+    return Object.fromEntries(given.map(([name, value]) => [name, value && replacePaths(value, this.standIns)]));
   }
 
   private async runAndReturn(tree: Replica, { signal, env, ...adjustments }: Adjustments): Promise<RunResult> {
@@ -162,7 +157,7 @@ class HostedJob {
     for (const area of areas) await area.noteBefore();
     const cpus = request.slurm?.cpus;
     const workers = cpus ? workerVariables(cpus, cwd, { ...process.env, ...job.env }) : {};
-    const argv = job.argv.map((word) => withStandIns(word, standIns));
+    const argv = job.argv.map((word) => replacePaths(word, standIns));
     const stdin = request.hasStdin ? this.openStdin() : undefined;
     const outcome: Outcome = await execute(
       {
@@ -178,7 +173,7 @@ class HostedJob {
       },
       { signal, onEvent: this.report },
     );
-    this.account.tree = tree.path;
+    Object.assign(this.account, { tree: tree.path, folder: standIns.get(folder ?? "") });
     try {
       // The outputs of a command that was cut short are not worth a local file, but its reports say how far it got.
       const isWhole = outcome.ending === "exited" || outcome.ending === "memo-hit";

@@ -6,6 +6,7 @@ import type { CallerLink } from "./serve.ts";
 
 /** What srun prints when Slurm ends a job: scancel, preemption, the time limit or a failed node. */
 const ENDED_BY_SLURM = /\*\*\* (JOB|STEP) .* CANCELLED|Force Terminated|Job step aborted|Node failure/;
+const LAST_WORDS: FromHost["kind"][] = ["result", "unfit", "failed", "fit"];
 /** TERM makes srun kill the job outright, so a node's drover first gets this long to end it in order. */
 const NODE_WAIT_MS = 4000;
 
@@ -36,10 +37,9 @@ export async function relay(
         throw failure(await srun.explain(errorMessage(error)));
       });
       // A command that Slurm has told to stop may still exit, with any code, before its drover hears of that.
-      if (message.kind === "result" || message.kind === "failed") {
-        if (ENDED_BY_SLURM.test(srun.complaints)) throw failure(await srun.explain("Slurm ended it"));
-      }
-      if (message.kind === "result" || message.kind === "failed" || message.kind === "fit") return message;
+      const isLast = LAST_WORDS.includes(message.kind);
+      if (isLast && ENDED_BY_SLURM.test(srun.complaints)) throw failure(await srun.explain("Slurm ended it"));
+      if (isLast) return message;
       await caller.send(message, bytes);
     }
   } finally {

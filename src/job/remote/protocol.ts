@@ -80,8 +80,10 @@ export type FromHost =
       kind: "result";
       outcome: Outcome;
       tree?: string;
+      folder?: string;
       deleted?: BytePath[];
       uncopied?: string;
     }
-  /** `isMissing`: no drover of this protocol answered. */
+  | { kind: "unfit"; why: string }
+  /** `isMissing`: no drover of this version answered. */
   | { kind: "failed"; why: string; isMissing?: boolean };

@@ -136,8 +136,18 @@ export class RemoteRun {
       else if (message.kind === "file") returned.announce(message.area, message.output);
       else if (message.kind === "data") returned.append(bytes);
       else if (message.kind === "result") {
-        const madeOn = { host: host.name, platform, tree: text(message.tree) };
+        const pairs = [
+          [text(message.tree), place.root],
+          [text(message.folder), request.folder],
+        ];
+        const madeOn = {
+          host: host.name,
+          platform,
+          paths: pairs.filter((pair): pair is [string, string] => pair.every(Boolean)),
+        };
         return { ...(await this.conclude(message, returned, files)), madeOn };
+      } else if (message.kind === "unfit") {
+        return { ...this.lost(`could not prepare the tree on ${host.name}: ${message.why}`), isTreeUnfit: true };
       } else throw faultIn(message);
     }
   }

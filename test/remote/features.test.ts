@@ -1,0 +1,103 @@
+import { describe, expect, test } from "bun:test";
+import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { until } from "../support/sandbox.ts";
+import { skips } from "./servers.ts";
+import { awaiting, useHosts } from "./support.ts";
+
+describe.skipIf(skips("hosts"))("--on in other features", () => {
+  const scene = useHosts({ withSlurm: true });
+
+  test.each([["{run_dir}/r.xml"], ["r.xml"]])("multi-run reads the report %s of each run there", async (report) => {
+    const box = await scene();
+    box.write("../state.json", '{"cookies":[],"origins":[]}');
+    const xml =
+      '<testsuite><testcase name="$PWD/t $DROVER_REMOTE $(cat made) $(wc -c < $DROVER_STORAGE_STATE)"><failure/></testcase></testsuite>';
+    const flags = [
+      "--on",
+      "big",
+      "--repeat",
+      "3",
+      "--jobs",
+      "3",
+      "--report",
+      report,
+      "--storage-state",
+      "../state.json",
+      "--setup",
+      "echo ready > made",
+    ];
+    const { code, stdout } = await box.drover([
+      "multi-run",
+      "--json",
+      ...flags,
+      "--",
+      "sh",
+      "-c",
+      `cat > ${report} <<E\n${xml}\nE\nexit 1`,
+    ]);
+    expect(code).toBe(1);
+    expect(stdout).toContain(`${box.work}/t big ready 27`);
+    expect(stdout).not.toContain(box.far);
+    expect(box.git(["status", "--porcelain"])).toBe("");
+  });
+
+  test("--against sends both commits, and prepares no tree here", async () => {
+    const box = await scene({}, { "drover.toml": `[replica]\nsetup = 'test "$DROVER_REMOTE" = big'\n` });
+    box.write("a.txt", "broken\n");
+    const tap = 'echo 1..1; grep -q one a.txt && echo "ok 1 - a" || echo "not ok 1 - a"';
+    const flags = ["--on", "big", "--against", "HEAD", "--repeat", "4", "--jobs", "4", "--json"];
+    const { code, stdout } = await box.drover(["multi-run", ...flags, "--", "sh", "-c", tap]);
+    expect([code, JSON.parse(stdout).comparison.new]).toMatchObject([1, [{ seen: 4, seenOnBase: 0 }]]);
+    expect(box.git(["worktree", "list"]).split("\n")).toHaveLength(1);
+  });
+
+  test("best-of and replica land run their checks there", async () => {
+    const box = await scene();
+    box.git(["config", "user.name", "Test"]);
+    box.git(["config", "user.email", "test@example.invalid"]);
+    const check = ["--on", "big", "--check", 'test "$DROVER_REMOTE" = big && grep -q good a.txt'];
+    for (const name of ["good", "bad"]) {
+      await box.drover(["replica", "fork", name]);
+      await box.drover(["replica", "exec", name, "--", "sh", "-c", `echo ${name} > a.txt`]);
+    }
+    const attempts = ["good", "bad"].flatMap((name) => [
+      "--attempt",
+      `${name}=test -z "$DROVER_REMOTE" && echo ${name} > a.txt`,
+    ]);
+    const best = await box.drover(["best-of", "--json", "--task", "fix it", ...attempts, ...check]);
+    expect(JSON.parse(best.stdout).winner).toBe("good");
+    expect((await box.drover(["replica", "land", "bad", "-m", "bad", ...check])).code).toBe(1);
+    box.wire.onTraffic = () => box.wire.cut();
+    expect((await box.drover(["replica", "land", "good", "-m", "good", ...check])).code).toBe(125);
+    box.wire.onTraffic = () => {};
+    expect((await box.drover(["replica", "land", "good", "-m", "good", ...check])).code).toBe(0);
+    expect(box.git(["show", "HEAD:a.txt"])).toBe("good");
+  });
+
+  test("a run whose link is cut is crashed, and proves nothing", async () => {
+    const box = await scene();
+    const runs = box.start(["multi-run", "--on", "big", "--json", "--", "sh", "-c", "touch $FAR/running; sleep 100"]);
+    await until("the run", () => existsSync(`${box.far}/running`));
+    box.wire.cut();
+    expect(await runs.done).toMatchObject({ code: 2, stdout: expect.stringContaining("E_HOST") });
+  });
+
+  test("multi-run --jobs is that many jobs for Slurm to place, each in its own tree", async () => {
+    const box = await scene({ slurm: ["--cpus-per-task", "2", "--job-name", "many"] });
+    const line = `echo $SLURMD_NODENAME $PWD >> $FAR/placed; ${awaiting("go")}`;
+    const runs = box.start(["multi-run", "--on", "big", "--repeat", "6", "--jobs", "6", "--", "sh", "-c", line]);
+    const placed = () =>
+      existsSync(`${box.far}/placed`) ? readFileSync(`${box.far}/placed`, "utf8").trim().split("\n") : [];
+    const states = async () =>
+      (await box.hosts.slurm("squeue", "-h", "-n", "many", "-o", "%t")).split("\n").sort().join();
+    await until(
+      "four to run and two to wait",
+      async () => placed().length === 4 && (await states()) === "PD,PD,R,R,R,R",
+    );
+    const distinct = (column) => new Set(placed().map((row) => row.split(" ")[column])).size;
+    expect([distinct(0), distinct(1)]).toEqual([2, 4]);
+    writeFileSync(`${box.far}/go`, "");
+    expect((await runs.done).code).toBe(0);
+    expect(placed()).toHaveLength(6);
+  });
+});
