@@ -1,7 +1,7 @@
 import { describe, expect, test } from "bun:test";
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
-import { until } from "../support/sandbox.ts";
-import { skips } from "./servers.ts";
+import { PROJECT, until } from "../support/sandbox.ts";
+import { INSTALLED, skips } from "./servers.ts";
 import { awaiting, useHosts } from "./support.ts";
 
 describe.skipIf(skips("hosts"))("--on in other features", () => {
@@ -80,6 +80,33 @@ describe.skipIf(skips("hosts"))("--on in other features", () => {
     await until("the run", () => existsSync(`${box.far}/running`));
     box.wire.cut();
     expect(await runs.done).toMatchObject({ code: 2, stdout: expect.stringContaining("E_HOST") });
+  });
+
+  test("a short soak of remote jobs finds no fault", async () => {
+    const soak = [
+      process.execPath,
+      `${PROJECT}/scripts/trials/soak/main.ts`,
+      ..."--only remote --operations 30 --clients 4".split(" "),
+    ];
+    const { code, stdout } = await (await scene()).spawn(soak, { env: { DROVER_TEST_SERVERS: INSTALLED } }).done;
+    expect({ code, stdout }).toEqual({ code: 0, stdout: expect.stringMatching(/\d+ answers through ssh/) });
+  });
+
+  test("more runs than sshd lets log in at once all get there", async () => {
+    const box = await scene({ before: "export GOVERN_MAX_GATES=4" });
+    const { code, stdout } = await box.drover([
+      "multi-run",
+      "--on",
+      "big",
+      "--repeat",
+      "24",
+      "--jobs",
+      "24",
+      "--json",
+      "--",
+      "true",
+    ]);
+    expect([code, stdout.includes("E_HOST")]).toEqual([0, false]);
   });
 
   test("multi-run --jobs is that many jobs for Slurm to place, each in its own tree", async () => {

@@ -6,7 +6,7 @@ import { shellQuote } from "../../src/os/shell/quote.ts";
 // A real sshd, Slurm and S3 server, as scripts/install-servers unpacks them. The benchmark and the soak use them too.
 
 const CACHE = process.env.XDG_CACHE_HOME || `${homedir()}/.cache`;
-const INSTALLED = process.env.DROVER_TEST_SERVERS || `${CACHE}/drover-test-servers`;
+export const INSTALLED = process.env.DROVER_TEST_SERVERS || `${CACHE}/drover-test-servers`;
 const DEBIAN = `${INSTALLED}/debian/usr`;
 const MINIO = `${INSTALLED}/minio/bin/minio`;
 const LIBRARIES = `${DEBIAN}/lib/${process.arch === "arm64" ? "aarch64" : "x86_64"}-linux-gnu`;
@@ -189,7 +189,6 @@ export class Hosts extends Servers {
       PasswordAuthentication no
       KbdInteractiveAuthentication no
       StrictModes no
-      MaxStartups 200
       PidFile none
       SetEnv PATH=${this.tools}:${SYSTEM_PATH}\n`;
     const config = this.write("sshd_config", settings);

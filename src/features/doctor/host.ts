@@ -38,7 +38,7 @@ async function installCommand(host: Host): Promise<string> {
 
 async function diagnose(host: Host): Promise<Health> {
   const began = performance.now();
-  const connection = connect(host);
+  const connection = await connect(host);
   let isLate = false;
   const timer = setTimeout(() => {
     isLate = true;

@@ -1,12 +1,23 @@
 import type { Host } from "../../config/hosts.ts";
 import { failure } from "../../os/errors.ts";
+import { limitTo } from "../../os/limit.ts";
 import { localRelay } from "../runners/slurm.ts";
 import { sshCarrier } from "../runners/ssh.ts";
 import { Connection, refuseMismatch, WrongDrover } from "./connection.ts";
 import type { FromHost } from "./protocol.ts";
 
-export function connect(host: Host): Connection {
-  return new Connection(host.ssh === undefined ? localRelay() : sshCarrier(host), host.silenceMs);
+/** By default sshd drops connections at random once ten are logging in. */
+const inLoginTurn = limitTo(6);
+
+export function connect(host: Host, signal?: AbortSignal): Promise<Connection> {
+  return new Promise((resolve, reject) => {
+    inLoginTurn(async () => {
+      if (signal?.aborted) throw failure("it was cancelled");
+      const connection = new Connection(host.ssh === undefined ? localRelay() : sshCarrier(host), host.silenceMs);
+      resolve(connection);
+      await connection.link.greeting;
+    }).catch(reject);
+  });
 }
 
 export function faultIn(message: FromHost): Error {

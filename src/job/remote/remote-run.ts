@@ -105,8 +105,9 @@ export class RemoteRun {
 
   private async converse(returned: ReturnedFiles, streams: NearStreams): Promise<RunResult> {
     const { host, place } = this.errand;
-    const connection = connect(host);
+    const connection = await connect(host, this.signal);
     this.connection = connection;
+    if (this.signal?.aborted) this.cancel();
     const { link } = connection;
     const giveUp = (error: unknown): never => {
       link.end("it was given up");
