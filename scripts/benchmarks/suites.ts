@@ -8,6 +8,7 @@ export const SUITES: Record<string, () => Promise<{ default: (bench: Bench) => P
   "best-of": () => import("./best-of.ts"),
   "multi-run": () => import("./multi-run.ts"),
   replica: () => import("./replica.ts"),
+  remote: () => import("./remote.ts"),
   hook: () => import("./hook.ts"),
   fleet: () => import("./fleet.ts"),
 };

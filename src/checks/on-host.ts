@@ -1,10 +1,33 @@
 import { readHost } from "../config/hosts.ts";
 import type { Check } from "../config/project.ts";
 import { variable } from "../config/variables.ts";
+import type { RemoteSettings } from "../job/remote/settings.ts";
 
-/** The checks as `--on` asks for them. An unknown host is a usage error here, before any work, and not each check's result. */
-export function onHost(checks: readonly Check[], host: string | undefined): Check[] {
-  if (host === undefined || variable("DROVER_REMOTE") !== undefined) return [...checks];
-  readHost(host);
+function isOnHostAlready(): boolean {
+  return variable("DROVER_REMOTE") !== undefined;
+}
+
+/** The host that `--on` leads to. An unknown one is a usage error here, before any work, and not each job's result. */
+export function chosenHost(name: string | undefined): string | undefined {
+  return name === undefined || isOnHostAlready() ? undefined : readHost(name).name;
+}
+
+/** The checks as `--on` asks for them. */
+export function onHost(checks: readonly Check[], name: string | undefined): Check[] {
+  const host = chosenHost(name);
+  if (host === undefined) return [...checks];
   return checks.map((check) => ({ ...check, job: { ...check.job, remote: { ...check.job.remote, host } } }));
+}
+
+/** Adds to the settings of those checks that run on a host. */
+export function withRemote(checks: readonly Check[], more: Partial<RemoteSettings>): Check[] {
+  return checks.map(({ job, ...check }) => ({
+    ...check,
+    job: { ...job, remote: job.remote && { ...job.remote, ...more } },
+  }));
+}
+
+/** Then their tree on this machine needs only its files: the host installs and sets up its own. */
+export function allRunElsewhere(checks: readonly Check[]): boolean {
+  return !isOnHostAlready() && checks.every(({ job }) => job.remote);
 }

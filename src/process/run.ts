@@ -69,8 +69,10 @@ export interface RunResult {
   exitCode: number;
   /** For `lost`. */
   why?: string;
-  /** For a run on another machine: its name and platform, and the path of the tree there. */
-  madeOn?: { host: string; platform: string; tree?: string };
+  /** For `lost`: the host's install or setup failed, for which the files may be to blame. */
+  isTreeUnfit?: boolean;
+  /** For a run on another machine: its name and platform, and its paths, each with the one here that it stood for. */
+  madeOn?: { host: string; platform: string; paths: [there: string, here: string][] };
   /** The command itself outlasted the grace and got KILL. */
   neededKill: boolean;
   /** Processes that outlived a command which ended by itself, and were ended. */

@@ -22,7 +22,7 @@ import { discard, removeFiles, removeReplica, tearDown } from "./remove.ts";
 // A tree for checks is a temporary replica at a steady path. Between two uses git knows nothing of it: its files are
 // parked in the state folder, and the next fork takes them back and mends what differs from a new tree.
 
-export interface CheckTreeOptions extends SetupControl, Pick<ForkOptions, "recipe" | "copy" | "setup"> {
+export interface CheckTreeOptions extends SetupControl, Pick<ForkOptions, "recipe" | "copy" | "setup" | "bare"> {
   /** The commit to check. */
   from: string;
   /** Work trees whose own packages are used where the parent's do not fit the commit, and there is no `install`. */

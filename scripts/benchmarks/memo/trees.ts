@@ -7,7 +7,7 @@ const MEMO = ["memo", "--", "true"];
 const BODY = Array.from({ length: 600 }, (_, n) => `export const value${n} = "${Bun.hash(`${n}`)}";\n`).join("");
 
 /** Ten files to a folder, each unlike the others and of 9.8 KB on average. */
-function makeTree(bench: Bench, files: number): string {
+export function makeTree(bench: Bench, files: number): string {
   const tree = `${bench.scratch}/tree-${files}`;
   for (let n = 0; n < files; n++) {
     const folder = `${tree}/src/package${Math.floor(n / 400)}/module${Math.floor(n / 10) % 40}`;

@@ -53,7 +53,7 @@ export class Campaign {
 
   constructor(
     readonly root: string,
-    private readonly drover: string,
+    readonly drover: string,
   ) {
     for (const folder of ["state", "witness", "work", "home"]) mkdirSync(`${root}/${folder}`, { recursive: true });
     this.env = {

@@ -5,6 +5,7 @@ import { DROVER } from "../../benchmarks/harness.ts";
 import { Campaign, Random } from "./campaign.ts";
 import { disturb, mountState, strike, unmountState } from "./chaos.ts";
 import { Edits } from "./edits.ts";
+import { RemoteJobs } from "./remote.ts";
 import { memoCall } from "./replays.ts";
 import { buildSabotaged } from "./sabotage.ts";
 import { Turns } from "./turns.ts";
@@ -25,6 +26,7 @@ const root = realpathSync(mkdtempSync(`${tmpdir()}/drover-soak-`));
 const campaign = new Campaign(root, values.sabotage ? buildSabotaged(values.sabotage, `${root}/broken`) : DROVER);
 const canFill = mountState(campaign);
 const [turns, edits] = [new Turns(campaign), new Edits(campaign)];
+const remoteJobs = new RegExp(values.only ?? "").test("remote jobs") ? await RemoteJobs.start(campaign) : undefined;
 
 const MIX: [name: string, weight: number, (client: number, random: Random) => Promise<void>][] = [
   ["gates", 20, (_, random) => turns.slotGate(random)],
@@ -35,6 +37,7 @@ const MIX: [name: string, weight: number, (client: number, random: Random) => Pr
   ["claims", 20, (_, random) => turns.claim(random)],
   ["memo calls", 17, (client, random) => memoCall(campaign, client, random)],
   ["forks with a join", 5, (client, random) => edits.forkAndJoin(client, random)],
+  ["remote jobs", remoteJobs ? 2 : 0, (client, random) => remoteJobs.run(client, random)],
 ];
 const deck = MIX.filter(([name]) => new RegExp(values.only ?? "").test(name)).flatMap((entry) =>
   Array(entry[1]).fill(entry),
@@ -49,8 +52,8 @@ async function client(number: number): Promise<void> {
     begun++;
     const [name, , perform] = random.pick(deck);
     const operation = {};
-    // A replica's steps hold nothing in the folder of locks.
-    if (name !== "forks with a join") campaign.operations.add(operation);
+    // A replica's steps and a remote job hold nothing in the folder of locks.
+    if (name !== "forks with a join" && name !== "remote jobs") campaign.operations.add(operation);
     await perform(number, random);
     campaign.operations.delete(operation);
     campaign.dispossessed.delete(operation);
@@ -89,6 +92,7 @@ try {
     every(OPERATIONS_PER.stop, (_, random) => strike(campaign, random, false)),
     every(OPERATIONS_PER.disturbance, (round) => disturb(campaign, round, canFill)),
   ]);
+  await remoteJobs?.checkHosts();
   for (let patience = 50; patience > 0 && leftovers().length > 0; patience--) await Bun.sleep(100);
   for (const pid of leftovers()) {
     campaign.fault("process left", readFileSync(`/proc/${pid}/cmdline`, "utf8").replaceAll("\0", " "));
@@ -110,6 +114,7 @@ try {
   for (const fault of campaign.faults.slice(0, 10)) console.log(`FAULT ${fault}`);
   console.log(`${campaign.faults.length} faults`);
 } finally {
+  await remoteJobs?.stop();
   if (canFill) unmountState(campaign);
   rmSync(root, { recursive: true, force: true });
 }

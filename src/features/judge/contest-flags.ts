@@ -1,5 +1,6 @@
+import { onHost, withRemote } from "../../checks/on-host.ts";
 import { typedChecks } from "../../checks/run-checks.ts";
-import { JSON_FLAG, type Values } from "../../cli/command.ts";
+import { JSON_FLAG, ON_FLAG, type Values } from "../../cli/command.ts";
 import { type Check, readProjectConfig } from "../../config/project.ts";
 import { usageError } from "../../os/errors.ts";
 import { readText } from "../../os/files.ts";
@@ -27,6 +28,7 @@ export const CONTEST_FLAGS = {
     repeats: true,
     description: "A shell command that a candidate must pass (default for changes: your drover.toml)",
   },
+  on: { ...ON_FLAG, description: "Run the checks on this host of config.toml" },
   "cross-test": { kind: "switch", description: "Run each change's new and edited tests on the other changes" },
   copy: { kind: "text", hint: "PATTERN", repeats: true, description: "Ignored files that each tree needs" },
   setup: { kind: "text", hint: "CMD", description: "A shell command that prepares each tree" },
@@ -58,7 +60,8 @@ export function contestPanel(flags: ContestFlags, signal: AbortSignal): PanelSet
 /** The caller's checks. They are read once, before any candidate could have a say. */
 export function checksOf(flags: ContestFlags, repo: Repository | undefined): ExaminerSettings["checks"] {
   const text = typedChecks(flags.check, flags.timeout);
-  return { text, changes: text.length > 0 || !repo ? text : (readProjectConfig(repo.here.root)?.checks ?? []) };
+  const changes = text.length > 0 || !repo ? text : (readProjectConfig(repo.here.root)?.checks ?? []);
+  return { text: onHost(text, flags.on), changes: withRemote(onHost(changes, flags.on), { setup: flags.setup }) };
 }
 
 export function workbenchOf(flags: ContestFlags, repo: Repository, checks: readonly Check[]): Workbench {

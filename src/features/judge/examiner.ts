@@ -1,4 +1,5 @@
 import { existsSync, mkdirSync, rmSync, writeFileSync } from "node:fs";
+import { allRunElsewhere, withRemote } from "../../checks/on-host.ts";
 import { type CheckResult, notRun } from "../../checks/result.ts";
 import { type CheckOptions, runChecks } from "../../checks/run-checks.ts";
 import type { Check } from "../../config/project.ts";
@@ -106,7 +107,11 @@ export class Examiner {
     const copy = `${logFolder}/answer/${fileName}`;
     mkdirSync(`${logFolder}/answer`);
     writeFileSync(copy, content);
-    return runChecks(callerFolder, checks.text, { ...this.control, logFolder, env: { DROVER_CANDIDATE: copy } });
+    return runChecks(callerFolder, withRemote(checks.text, { files: [copy] }), {
+      ...this.control,
+      logFolder,
+      env: { DROVER_CANDIDATE: copy },
+    });
   }
 
   private async inTree(
@@ -119,7 +124,9 @@ export class Examiner {
     const { commit: from, copy, setup } = work;
     const options = { from, copy, setup, setupOutput: { file: setupLog }, packagesFrom: work.packagesFrom };
     try {
-      return await withCheckTree(repo, options, (tree) => this.run(tree, work.base, checks, folder));
+      return await withCheckTree(repo, { ...options, bare: allRunElsewhere(checks) }, (tree) =>
+        this.run(tree, work.base, checks, folder),
+      );
     } catch (error) {
       // A candidate can break the setup, for example with a package that does not exist.
       if (!(error instanceof UnfitTree)) throw error;

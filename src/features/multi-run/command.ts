@@ -1,5 +1,6 @@
+import { chosenHost } from "../../checks/on-host.ts";
 import { Board } from "../../cli/board.ts";
-import { defineCommand, JSON_FLAG } from "../../cli/command.ts";
+import { defineCommand, JSON_FLAG, ON_FLAG } from "../../cli/command.ts";
 import { EXIT } from "../../cli/exit-codes.ts";
 import { printLines, write } from "../../cli/output.ts";
 import { openResultFolder } from "../../cli/result-folder.ts";
@@ -62,6 +63,7 @@ export default defineCommand({
     timeout: { kind: "duration", description: "Deadline for each run (default: none, or the gate's with --gate)" },
     jobs: { kind: "integer", hint: "N", min: 1, max: LIMITS.jobs, default: "1", description: "Runs at once" },
     gate: { kind: "switch", description: "Each run waits for a slot" },
+    on: ON_FLAG,
     isolate: { kind: "switch", description: "Each run gets a fresh replica of the work tree" },
     copy: { kind: "text", hint: "PATTERN", repeats: true, description: "Ignored files to copy into each replica" },
     setup: { kind: "text", hint: "CMD", description: "A shell command that prepares each replica" },
@@ -95,6 +97,7 @@ export default defineCommand({
       isolate: flags.isolate,
       copy: flags.copy,
       setup: flags.setup,
+      on: chosenHost(flags.on),
     });
     const isolation = plan.isolate ? await isolationFor(plan, flags.resume) : undefined;
     const signal = watchInterrupts();
@@ -114,7 +117,7 @@ export default defineCommand({
       note: board.note,
       watcher: watchRuns(board, out.path),
     }).finally(board.close);
-    if (result.interrupted || (gate && !result.complete))
+    if (result.interrupted || ((gate || plan.on) && !result.complete))
       board.note(`to go on, repeat the command with --resume --out ${shellQuote(out.path)}`);
     if (flags.json) write(json);
     else printLines(summaryLines(result));

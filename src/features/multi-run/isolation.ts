@@ -10,6 +10,7 @@ import { resolveCommit } from "../../workspace/git/git.ts";
 import type { Repository } from "../../workspace/git/repository.ts";
 import type { Replica } from "../../workspace/records.ts";
 import { snapshot } from "../../workspace/snapshot/snapshot.ts";
+import { SharedWorkplaces } from "./on-host.ts";
 import type { Plan } from "./plan.ts";
 import type { Workplace } from "./run-once.ts";
 import type { Commits } from "./store.ts";
@@ -17,6 +18,7 @@ import type { Commits } from "./store.ts";
 /** Gives each run a replica of its own. */
 export class Isolation {
   private readonly repo: Repository;
+  private readonly shared = new SharedWorkplaces();
   private readonly recipe: ReplicaRules;
 
   constructor(
@@ -57,14 +59,20 @@ export class Isolation {
   }
 
   /** Gives the cause instead if the project's `install` fails. Its output goes to `log`. */
-  async enter(commit: string, log: string, signal: AbortSignal): Promise<Workplace | { unfit: string }> {
+  enter(commit: string, log: string, signal: AbortSignal): Promise<Workplace | { unfit: string }> {
+    const make = () => this.make(commit, log, signal);
+    // A bare replica runs no install, and so is never unfit.
+    return this.plan.on === undefined ? make() : this.shared.enter(commit, make as () => Promise<Workplace>);
+  }
+
+  private async make(commit: string, log: string, signal: AbortSignal): Promise<Workplace | { unfit: string }> {
     const { repo, plan } = this;
     // The run does the setup itself, with its own variables.
     const { setup, ...recipe } = this.recipe;
     const options = { from: commit, recipe, copy: plan.copy, setupOutput: { file: log }, temporary: true };
     let replica: Replica;
     try {
-      replica = await fork({ ...repo, signal }, options);
+      replica = await fork({ ...repo, signal }, { ...options, bare: plan.on !== undefined });
     } catch (error) {
       // Ctrl-C also reaches the git that is cleaning up, so each clean-up gets a second try.
       await sweepLeftOvers(repo);

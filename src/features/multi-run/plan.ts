@@ -22,6 +22,8 @@ export interface Plan {
   isolate: boolean;
   copy: readonly string[];
   setup?: string;
+  /** The host that the runs go to. Each has a tree of its own there. */
+  on?: string;
   /** The base to compare with, as typed. */
   against?: string;
   /** The one part that may change on `--resume`, since it only says when to stop. */
@@ -60,7 +62,7 @@ function namesFault(noun: string, people: readonly Persona[]): string | undefine
 
 /** Whether runs side by side would write to the same file. */
 function isShared(pattern: string, plan: Plan): boolean {
-  if (pattern.includes("{run_dir}") || (plan.isolate && !isAbsolute(pattern))) return false;
+  if (pattern.includes("{run_dir}") || ((plan.isolate || plan.on) && !isAbsolute(pattern))) return false;
   if (plan.against !== undefined) return true;
   const tellsRuns = plan.repeat === 1 || pattern.includes("{run}");
   return !(tellsRuns && (plan.personas.length <= 1 || pattern.includes("{persona}")));
@@ -84,7 +86,13 @@ function planFault(plan: Plan, jobs: number): string | undefined {
     personas.some(({ name }) => /^(report\.html$|multi-run\.)/i.test(name)) &&
       "a persona cannot be named report.html or multi-run.*, like the files beside its folder",
     plan.format === "exit" && plan.report !== undefined && "--format exit reads no --report; leave one of them out",
-    !plan.isolate &&
+    plan.on !== undefined &&
+      plan.copy.length > 0 &&
+      "--copy cannot go with --on, since ignored files stay here; make them with --setup",
+    plan.on !== undefined &&
+      [plan.report, plan.har].some((pattern) => pattern?.startsWith("/")) &&
+      "with --on, --report and --har need a relative path, or one in {run_dir}",
+    !(plan.isolate || plan.on) &&
       (plan.copy.length > 0 || plan.setup !== undefined) &&
       "--copy and --setup prepare a replica, so they need --isolate or --against",
     plan.against === "" && "--against needs a commit, such as HEAD or main",

@@ -1,5 +1,6 @@
 import { statSync } from "node:fs";
 import { resolve } from "node:path";
+import { asHere } from "../../job/remote/stand-ins.ts";
 import { DroverError } from "../../os/errors.ts";
 import { readInput, readText } from "../../os/files.ts";
 import { formatDuration, formatSize } from "../../os/units.ts";
@@ -84,14 +85,14 @@ const DOCUMENT_READERS = {
 };
 
 async function readFound({ format, text, document }: Found, plan: Plan, { cwd, result }: Evidence): Promise<Part> {
-  const context: ReportContext = { exitCode: result.exitCode, shorten: (path) => shorten(path, cwd) };
+  const context: ReportContext = { exitCode: result.exitCode, shorten: (path) => shorten(asHere(path, result), cwd) };
   // Loaded only when needed: the TAP parser brings a YAML parser with it.
   if (format === "tap") return { format, ...(await import("./formats/tap.ts")).readTap(text) };
   if (format === "go") return { format, ...readGo(text, context) };
   if (format !== "envelope") return { format, ...DOCUMENT_READERS[format](document, context) };
   const reading = readEnvelope(document, {
     hasGoal: plan.strategy === "goal",
-    loadTranscript: (path) => loadTranscript(resolve(cwd, path)),
+    loadTranscript: (path) => loadTranscript(resolve(cwd, asHere(path, result))),
   });
   return { format, reading: { ...reading, envelope: text } };
 }
@@ -138,7 +139,7 @@ async function combine(parts: readonly Part[], exitCode: number, listsPassed: bo
   };
 }
 
-function readEnding(plan: Plan, { ending, exitCode }: RunResult): RunReading | undefined {
+function readEnding(plan: Plan, { ending, exitCode, why = "", isTreeUnfit }: RunResult): RunReading | undefined {
   const program = plan.command[0];
   switch (ending) {
     case "exited":
@@ -148,6 +149,8 @@ function readEnding(plan: Plan, { ending, exitCode }: RunResult): RunReading | u
     case "interrupted":
     case "cancelled":
       return INTERRUPTED;
+    case "lost":
+      return crashed(isTreeUnfit ? "E_SETUP" : "E_HOST", why);
     case "not-found":
       return crashed("E_START", `${program}: command not found`);
     case "not-executable":

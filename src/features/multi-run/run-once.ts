@@ -1,6 +1,9 @@
+import { EXIT } from "../../cli/exit-codes.ts";
 import { execute } from "../../job/execute.ts";
 import type { Job, JobEvent } from "../../job/job.ts";
+import { asHere } from "../../job/remote/stand-ins.ts";
 import type { RunResult } from "../../process/run.ts";
+import { remoteRun } from "./on-host.ts";
 import type { Plan, PlannedRun } from "./plan.ts";
 import { readRun } from "./read-run.ts";
 import { crashed, INTERRUPTED, makeRecord, type RunReading, type RunRecord } from "./record.ts";
@@ -58,7 +61,7 @@ function surroundings(
 
 /** Gives the run's reading if the setup fails. */
 async function setUp(context: RunContext, place: Workplace, values: Placeholders): Promise<RunReading | undefined> {
-  if (place.setup === undefined) return undefined;
+  if (place.setup === undefined || context.plan.on !== undefined) return undefined;
   const log = { file: `${values.run_dir}/${FILES.setup}` };
   const setup = {
     ...surroundings(context, place, values),
@@ -84,8 +87,9 @@ async function runAndRead(
 ): Promise<Ran | { noTurn: string }> {
   const { plan, signal, gate } = context;
   const { cwd } = place;
+  const { remote, reportsCwd } = remoteRun(plan, cwd, values);
   const [report, har] = [plan.report, plan.har].map((pattern) =>
-    pattern === undefined ? undefined : new ReportFiles(pattern, values, cwd),
+    pattern === undefined ? undefined : new ReportFiles(pattern, values, reportsCwd),
   );
   const stdoutPath = `${values.run_dir}/${FILES.stdout}`;
   const job: Job = {
@@ -95,7 +99,10 @@ async function runAndRead(
     stdout: { file: stdoutPath },
     stderr: { file: `${values.run_dir}/${FILES.stderr}` },
     label: context.label,
-    turn: gate ? {} : undefined,
+    turn: gate || remote ? {} : undefined,
+    // Unless --gate asks for a limit, runs wait for as long as the host needs to get to them.
+    waitMs: remote && !gate ? Number.MAX_SAFE_INTEGER : undefined,
+    remote,
   };
   let ran: Ran = { reading: INTERRUPTED };
   // Reports are noted and read inside the turn: whatever runs before or after it may write the same files.
@@ -107,7 +114,7 @@ async function runAndRead(
     ran = { result, reading: await readRun(plan, { result, cwd, stdoutPath, report, har }) };
   };
   const outcome = await execute(job, { signal, onEvent });
-  return outcome.ending === "no-turn" ? { noTurn: outcome.why } : ran;
+  return "why" in outcome && outcome.why && outcome.exitCode === EXIT.noTurn ? { noTurn: outcome.why } : ran;
 }
 
 function inPlace(cwd: string): Workplace {
@@ -134,7 +141,7 @@ export async function runOnce(context: RunContext, planned: PlannedRun): Promise
       commandExitCode: result?.exitCode,
       durationMs: Math.round(result?.ranMs ?? 0),
       envelopePath: `${folder}/${FILES.envelope}`,
-      relocate: (text) => place.relocate(text).replaceAll(folder, "{run_dir}"),
+      relocate: (text) => place.relocate(asHere(text, result)).replaceAll(folder, "{run_dir}"),
     });
     saveRun(folder, record, reading.envelope);
     return record;

@@ -61,6 +61,7 @@ function digestsOf(plan: Plan): Record<string, string> {
     "--copy": plan.copy,
     "--setup": plan.setup,
     "--against": plan.against,
+    "--on": plan.on,
   };
   return Object.fromEntries(Object.entries(parts).map(([name, value]) => [name, digest(value)]));
 }

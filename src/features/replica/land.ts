@@ -1,7 +1,8 @@
 import { existsSync } from "node:fs";
 import { resolve } from "node:path";
+import { allRunElsewhere, onHost, withRemote } from "../../checks/on-host.ts";
 import { typedChecks } from "../../checks/run-checks.ts";
-import { defineCommand, JSON_FLAG } from "../../cli/command.ts";
+import { defineCommand, JSON_FLAG, ON_FLAG } from "../../cli/command.ts";
 import { EXIT } from "../../cli/exit-codes.ts";
 import { printJson, printLines, say } from "../../cli/output.ts";
 import { usageError } from "../../os/errors.ts";
@@ -76,6 +77,7 @@ export default defineCommand({
       ...CHECK_FLAG,
       description: "A shell command that must pass (default: the checks of the parent's drover.toml)",
     },
+    on: { ...ON_FLAG, description: "Run the checks on this host of config.toml" },
     "no-check": { kind: "switch", description: "Land without any check" },
     json: JSON_FLAG,
   },
@@ -86,13 +88,27 @@ export default defineCommand({
       if (unchecked && flags.check.length > 0) throw usageError("--check and --no-check contradict each other");
       if (message?.trim() === "") throw usageError("-m is empty", "say what the work does");
       const { replicas, parent } = chooseReplicas(repo, names);
-      const typed = typedChecks(flags.check);
+      const typed = onHost(typedChecks(flags.check), flags.on);
       const hint = "add one, or use --check CMD, or land unchecked work with --no-check";
-      const configured = unchecked || typed.length > 0 ? [] : configuredChecks(parent.root, hint);
+      const configured = unchecked || typed.length > 0 ? [] : onHost(configuredChecks(parent.root, hint), flags.on);
       const check: LandOptions["check"] = unchecked
         ? undefined
-        : (tree, since) => checkMerged(repo, tree, { configured, typed }, since);
-      const result = await land({ ...repo, here: parent }, replicas, { onto, message, squash, check, skipsIdle: all });
+        : (tree, since, setup) =>
+            checkMerged(
+              repo,
+              tree,
+              { configured: withRemote(configured, { setup }), typed: withRemote(typed, { setup }) },
+              since,
+            );
+      const bare = allRunElsewhere([...configured, ...typed]);
+      const result = await land({ ...repo, here: parent }, replicas, {
+        onto,
+        message,
+        squash,
+        check,
+        bare,
+        skipsIdle: all,
+      });
       if (flags.json) printJson(result);
       else render(result);
       return result.rejected.length === 0 ? EXIT.yes : EXIT.no;

@@ -24,7 +24,9 @@ export interface LandOptions extends Omit<CommitStyle, "identity"> {
   /** Leaves out the replicas that have nothing to land, instead of counting them as landed. */
   skipsIdle?: boolean;
   /** Gets a tree of a commit, and the commit that the branch is at. Gives why it fails, or nothing. */
-  check?(tree: Replica, since: string | undefined): Promise<string | undefined>;
+  check?(tree: Replica, since: string | undefined, setup: string | undefined): Promise<string | undefined>;
+  /** The checks run on a host, so their tree here gets only the commit's files. */
+  bare?: boolean;
 }
 
 export interface Rejected {
@@ -165,7 +167,7 @@ class Queue {
   private async faultOf({ start }: Branch, layers: readonly Layer[]): Promise<string | undefined> {
     const {
       repo,
-      options: { check },
+      options: { check, bare },
     } = this;
     const from = layers.at(-1)?.tip as string;
     if (!check || this.faults.has(from)) return this.faults.get(from);
@@ -175,9 +177,9 @@ class Queue {
     const setups = [...new Set(replicas.flatMap((replica) => replica.setup ?? []))];
     const setup = setups.length > 1 ? setups.map((line) => `sh -c ${shellQuote(line)}`).join(" && ") : setups[0];
     const packagesFrom = replicas.map(({ path }) => path).reverse();
-    const fault = await withCheckTree(repo, { from, copy, setup, packagesFrom }, (tree) => check(tree, start)).catch(
-      (error) => (error instanceof UnfitTree ? error.message : Promise.reject(error)),
-    );
+    const fault = await withCheckTree(repo, { from, copy, setup, packagesFrom, bare }, (tree) =>
+      check(tree, start, setup),
+    ).catch((error) => (error instanceof UnfitTree ? error.message : Promise.reject(error)));
     repo.signal?.throwIfAborted();
     this.faults.set(from, fault);
     return fault;
