@@ -1,5 +1,6 @@
 import { existsSync, readdirSync, readFileSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
+import { whyNoTracing } from "../../src/memo/trace/availability.ts";
 import { type Sandbox, until } from "../support/sandbox.ts";
 
 export const sha256 = (content) => Bun.SHA256.hash(content, "hex");
@@ -44,3 +45,5 @@ export const OBEYS_MODES =
     : Bun.which("setpriv") && Bun.spawnSync(["setpriv", "--bounding-set=-all", "true"]).success
       ? ["setpriv", "--bounding-set=-all"]
       : undefined;
+
+export const CAN_TRACE = whyNoTracing() === undefined;

@@ -4,7 +4,7 @@ import { KIND } from "../files/contents.ts";
 import { nameOnDisk } from "../files/lookup.ts";
 import type { Place } from "../files/place.ts";
 import { entriesOf, hashOfFile, isFile, type Look, linkTarget, lookAt, SOME_FOLDER } from "./looks.ts";
-import { ASKED_BEFORE_KIND, HABIT, SETTINGS_ABOVE } from "./tools.ts";
+import { ASKED_BEFORE_KIND, HABIT, README, SETTINGS_ABOVE } from "./tools.ts";
 
 // The tracer hears of a call before it runs, and never learns its result. So it looks at each path itself, keeps what
 // was there the first time, and notes how the command used it. The run's end shows which changes really happened.
@@ -181,8 +181,9 @@ export class Footprint {
   }
 
   stat(path: PathUse): void {
-    const comparesTimes = this.caller.habits & HABIT.comparesTimes ? USE.timeCompared : 0;
-    this.use(path, path.has(USE.nextStatIsForKind) ? USE.looked : USE.statted | comparesTimes);
+    const { habits } = this.caller;
+    const isForKind = path.has(USE.nextStatIsForKind) || (habits & HABIT.seeksReadme && README.test(path.name));
+    this.use(path, isForKind ? USE.looked : USE.statted | (habits & HABIT.comparesTimes ? USE.timeCompared : 0));
     path.uses &= ~USE.nextStatIsForKind;
   }
 

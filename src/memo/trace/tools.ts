@@ -11,6 +11,10 @@ export const HABIT = {
   listsAbove: 8,
   /** Chooses its work by what its last run cached, so the files do not decide its result. */
   followsCache: 16,
+  /** Stats a README only to learn that there is one. */
+  seeksReadme: 32,
+  /** Connects only to ask whether it has a newer version. */
+  asksForUpdates: 64,
 } as const;
 
 interface Tool {
@@ -31,7 +35,7 @@ const TOOLS: Record<string, Tool> = {
     ],
   },
   node: { scratch: ["node-compile-cache", "v8-compile-cache-\\d+", "node_modules/\\.cache"] },
-  npm: { scratch: ["\\.npm/(_logs|_cacache|_update-notifier-last-checked)"] },
+  npm: { scratch: ["\\.npm/(_logs|_cacache|_update-notifier-last-checked)"], habits: [[/^npm(-cli)? (t|test|run|run-script) /, HABIT.asksForUpdates]] },
   pnpm: { scratch: ["pnpm/pnpm-state\\.json(\\.\\d+)?", "_tmp_\\d+_[\\da-f]+"] },
   bun: {
     scratch: ["(\\.bun/install/cache|\\.cache/bun)/@t@", "bun-node-\\w+"],
@@ -58,7 +62,7 @@ const TOOLS: Record<string, Tool> = {
       "\\.(global-cache(-journal|-wal|-shm)?|package-cache(-mutate)?|rustc_info\\.json)",
       "(debug|release)/(incremental|\\.cargo(-\\w+)?-lock)",
     ],
-    habits: [[/^cargo /, HABIT.comparesTimes]],
+    habits: [[/^cargo /, HABIT.comparesTimes | HABIT.seeksReadme]],
   },
   python: { scratch: ["__pycache__", "\\.(mypy|ruff)_cache"] },
   pytest: {
@@ -72,6 +76,8 @@ export const SETTINGS_ABOVE = ["package.json", "tsconfig.json", "jsconfig.json",
 
 /** pytest asks of each name in a folder whether it is a Python environment, and then stats it only to learn its kind. */
 export const ASKED_BEFORE_KIND = "pyvenv.cfg";
+
+export const README = /^README(\.\w+)?$/;
 
 /** tsc's record of a build. While it says that the files were not emitted, it is only a cache for checking types. */
 export const TYPE_CHECK_CACHE = { name: /\.tsbuildinfo$/, holds: '"affectedFilesPendingEmit"' };
