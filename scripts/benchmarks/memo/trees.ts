@@ -7,14 +7,14 @@ const MEMO = ["memo", "--", "true"];
 const BODY = Array.from({ length: 600 }, (_, n) => `export const value${n} = "${Bun.hash(`${n}`)}";\n`).join("");
 
 /** Ten files to a folder, each unlike the others and of 9.8 KB on average. */
-export function makeTree(bench: Bench, files: number): string {
+export function makeTree(bench: Bench, files: number, check?: string): string {
   const tree = `${bench.scratch}/tree-${files}`;
   for (let n = 0; n < files; n++) {
     const folder = `${tree}/src/package${Math.floor(n / 400)}/module${Math.floor(n / 10) % 40}`;
     if (n % 10 === 0) mkdirSync(folder, { recursive: true });
     writeFileSync(`${folder}/file${n}.ts`, `// ${n}\n${BODY.slice(0, (n * 7919) % 19_600)}`);
   }
-  writePeerSettings(tree);
+  writePeerSettings(tree, check);
   commitAll(bench, tree);
   // Writing back would otherwise take a core during the first measurements.
   run(["sync"], { env: bench.env });
@@ -35,7 +35,7 @@ function contenders(bench: Bench, cwd: string) {
   };
 }
 
-function faster(bench: Bench, name: string, ours: number, theirs: number, atLeast?: number): void {
+export function faster(bench: Bench, name: string, ours: number, theirs: number, atLeast?: number): void {
   bench.report({ name, measured: `${ms(ours)} against ${ms(theirs)}`, value: theirs / ours, atLeast });
 }
 
@@ -64,7 +64,7 @@ async function benchPeers(bench: Bench, tree: string, size: string): Promise<voi
   faster(bench, `memo hit against wireit, ${size}`, times.ours, times.wireit, 10);
 }
 
-async function benchFirstHit(bench: Bench, tree: string, size: string): Promise<void> {
+export async function benchFirstHit(bench: Bench, tree: string, size: string): Promise<void> {
   let count = 0;
   const fresh = () => `${bench.scratch}/new-${count}`;
   const before = () => {
@@ -79,6 +79,7 @@ async function benchFirstHit(bench: Bench, tree: string, size: string): Promise<
     name: `first hit in a new work tree over a later one, ${size}`,
     measured,
     value: times.first / times.later,
+    atMost: 2,
   });
 }
 
@@ -96,7 +97,6 @@ export async function benchTrees(bench: Bench): Promise<void> {
     scaled.push({ ...times, hitMb, coldMb: (await peakMb(["fingerprint", "src"], tree, coldHome)).mb });
     if (files === base) {
       await benchPeers(bench, tree, size);
-      await benchFirstHit(bench, tree, size);
     }
     await benchFingerprint(bench, tree, size, rounds);
   }

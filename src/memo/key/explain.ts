@@ -11,7 +11,6 @@ import {
   decodeReadSet,
   differingRows,
   QUESTION,
-  questionAt,
   type ReadSet,
 } from "../trace/read-set.ts";
 import { Scope, type Surroundings } from "../trace/scope.ts";
@@ -63,14 +62,14 @@ async function tracedChanges(cache: Cache, work: Work, last: LastRun, surroundin
   const readSet = await readSetOf(cache, last);
   if (!readSet) return [];
   const answerer = new Answerer(cache, work.place, new Scope(work.place, work.rule, surroundings), readSet);
-  const neighbour = await answerer.strangeNeighbour();
-  const lines = neighbour ? [`input ${shown(neighbour)}: not as it was beside the tree of that run`] : [];
+  const neighbour = answerer.strangeNeighbour();
+  const lines = neighbour ? [`input ${shown(neighbour)}: this tree has other neighbours than that run's`] : [];
   for (const [index, part] of readSet.parts.entries()) {
     const before = decodeAnswers(last.trace?.answers[index] as Buffer, part.questions.length);
     const after = await answerer.answerPart(index);
     for (const row of differingRows(before, after)) {
       lines.push(
-        `input ${shown(after.names[row] as BytePath)}: ${describeChange(questionAt(part, row), before, after, row)}`,
+        `input ${shown(after.names[row] as BytePath)}: ${describeChange(part.questions[row] as number, before, after, row)}`,
       );
     }
   }
@@ -108,8 +107,8 @@ export async function lastInputs(cache: Cache, work: Work): Promise<string[] | u
   if (!last || (last.trace && !readSet)) return undefined;
   const traced = (readSet?.parts ?? []).flatMap((part) =>
     splitEnded(part.names).flatMap((name, row) => {
-      if (questionAt(part, row) === QUESTION.listing) return [name === "/" ? name : `${name || "."}/`];
-      return asksContent(questionAt(part, row)) ? [name] : [];
+      if ((part.questions[row] as number) === QUESTION.listing) return [name === "/" ? name : `${name || "."}/`];
+      return asksContent(part.questions[row] as number) ? [name] : [];
     }),
   );
   return [...new Set([...last.installed.names, ...last.inputs.names, ...traced])].sort().map(shown);

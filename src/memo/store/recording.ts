@@ -1,5 +1,5 @@
 import { appendFileSync, closeSync, openSync, renameSync, rmSync } from "node:fs";
-import { toBuffer } from "../../os/byte-paths.ts";
+import { type BytePath, toBuffer } from "../../os/byte-paths.ts";
 import { errorCode, errorMessage, failure } from "../../os/errors.ts";
 import { type FileLock, tryFileLock } from "../../os/file-lock.ts";
 import { makeFolders } from "../../os/small-files.ts";
@@ -39,7 +39,7 @@ export class Recording {
     this.attempt(() => {
       makeFolders(storeFolder(cache, "partial"));
       this.lock = tryFileLock(this.path);
-      this.fd = openSync(this.path, "a", 0o600);
+      this.fd = openSync(this.path, "a+", 0o600);
     });
   }
 
@@ -56,6 +56,13 @@ export class Recording {
     if (this.trouble) throw this.trouble;
     const buffer = Buffer.allocUnsafe(CHUNK_BYTES);
     return outputs.filter((output) => this.appendOutput(place, output, buffer)).length > 0;
+  }
+
+  /** Whether what was printed or written holds one of these paths. */
+  holds(paths: readonly BytePath[]): boolean {
+    return (
+      paths.length > 0 && holdsPath(chunksOf(this.fd as number, 0, this.bytes, Buffer.allocUnsafe(CHUNK_BYTES)), paths)
+    );
   }
 
   /** Gives the entry's size. */

@@ -1,3 +1,4 @@
+import type { BytePath } from "../../os/byte-paths.ts";
 import { failure } from "../../os/errors.ts";
 import type { RunResult, RunSpec, Stream } from "../../process/run.ts";
 import { type Cache, isTrouble } from "../cache.ts";
@@ -29,6 +30,8 @@ export interface RecordedRun {
 export interface Observation extends Writes {
   hash: string;
   isBound?: boolean;
+  /** Paths beside the tree that it looked for. Another tree has others in their place. */
+  neighbours?: BytePath[];
   trace?: LastRun["trace"];
   /** The bytes that were added to the store on the way. */
   addedBytes?: number;
@@ -61,7 +64,7 @@ async function store(recorded: RecordedRun, recording: Recording, result: RunRes
   const { exitCode, ranMs } = result;
   const passed = exitCode === 0;
   const left = passed ? await collectOutputs(cache, work, seen) : NO_OUTPUTS;
-  const namesTree = recording.addOutputs(work.place, left.outputs);
+  const namesTree = recording.addOutputs(work.place, left.outputs) || recording.holds(seen.neighbours ?? []);
   const tree = namesTree || seen.isBound ? work.place.root : undefined;
   const isMerged = recording.isMerged && recording.streams.size > 0;
   const stored = entryKey(seen.hash, { tree, isMerged });

@@ -207,7 +207,8 @@ export class Calls {
     const { pid } = this.call;
     const address: Address | undefined = at === 0 ? undefined : parseAddress(this.memory.read(pid, at, length >>> 0));
     if (address?.kind === "path") this.socketFile(action, address.path);
-    else if (address && !(this.caller().habits & HABIT.asksForUpdates)) this.network[action](pid, this.call.integer(0), address);
+    else if (address && !(this.caller().habits & HABIT.asksForUpdates))
+      this.network[action](pid, this.call.integer(0), address);
   }
 
   private socketFile(action: "bind" | "connect", typed: BytePath): void {

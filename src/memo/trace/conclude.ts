@@ -7,7 +7,7 @@ import { KIND } from "../files/contents.ts";
 import type { Place } from "../files/place.ts";
 import { type Footprint, type PathUse, USE } from "./footprint.ts";
 import { changedMeanwhile, entriesOf, hashOfFile, isFile, type Look, lookAt } from "./looks.ts";
-import { ABSENT_OR, listingHash, MAY_BE_RELATIVE, PART_ROWS, QUESTION, type ReadSet } from "./read-set.ts";
+import { ABSENT_OR, listingHash, PART_ROWS, QUESTION, type ReadSet } from "./read-set.ts";
 import type { Scope } from "./scope.ts";
 import { TYPE_CHECK_CACHE } from "./tools.ts";
 
@@ -41,6 +41,7 @@ export interface Circumstances {
 /** What the run has left at a path and below it. */
 type Left = "nothing" | "scratch" | "files";
 
+const SYSTEM_FOLDER = /^(usr|s?bin|lib\w*|etc|opt|var|run|tmp|dev|nix|snap|home|root)$/;
 const IN_GIT = /(^|\/)\.git(\/|$)/;
 
 /** Decides, for each path in a footprint, whether it is an input, an output or scratch. Throws if it cannot be stored. */
@@ -53,9 +54,9 @@ class Concluder {
     private readonly footprint: Footprint,
     private readonly given: Circumstances,
   ) {
-    const beside = [...(footprint.above[0]?.more?.children?.values() ?? [])];
-    const sought = beside.filter((path) => path.kind === KIND.absent && !path.has(USE.touched));
-    this.sought = new Set(sought.filter(({ path }) => !given.isNamed(path)).map(({ name }) => name));
+    const beside = footprint.above.flatMap((folder) => [...(folder.more?.children?.values() ?? [])]);
+    const sought = beside.filter((path) => path.kind === KIND.absent && !path.has(USE.touched) && this.isLoose(path));
+    this.sought = new Set(sought.map(({ name }) => name));
     const home = parentOf(toBytePath(given.place.root));
     const readSet = { home, sought: [...this.sought].sort(), known: [], unlisted: [], parts: [] };
     const { isBound } = footprint;
@@ -83,8 +84,10 @@ class Concluder {
       if (isAbove && this.sought.has(childName)) this.result.readSet.known.push(child.path);
     }
     if (isScratch) return below.has("files") ? "files" : "scratch";
-    const ask = (question: number, stamp = path.stamp): void =>
-      this.addRow(question | (mayBeRelative ? MAY_BE_RELATIVE : 0), name, path.kind, stamp);
+    const ask = (question: number, stamp = path.stamp): void => {
+      if (isAbove || (mayBeRelative && path.kind !== KIND.absent)) this.result.readSet.neighbour ??= name;
+      this.addRow(question, name, path.kind, stamp);
+    };
     const isMadeForScratch = path.kind === KIND.absent && below.has("scratch") && !below.has("files");
     if (isMadeForScratch) return "scratch";
     if (path.has(USE.listed) && this.concludeListing(path, name)) ask(QUESTION.listing);
@@ -94,10 +97,9 @@ class Concluder {
   /** Programs turn `../x` into an absolute path before the kernel sees it, so any neighbour may have been meant so. */
   private isLoose(neighbour: PathUse): boolean {
     if (neighbour.has(USE.reachedUpward)) return true;
-    // A name that is sought in every folder above the tree has its own rule.
-    if (neighbour.kind === KIND.absent && this.sought.has(neighbour.name)) return false;
-    const isFixed = neighbour.parent === this.footprint.top || neighbour.has(USE.reachedByLink);
-    return !isFixed && !this.given.isNamed(neighbour.path);
+    const { top, above } = this.footprint;
+    const isSystems = neighbour.parent === top && (above.length > 1 || SYSTEM_FOLDER.test(neighbour.name));
+    return !isSystems && !neighbour.has(USE.reachedByLink) && !this.given.isNamed(neighbour.path);
   }
 
   /** False if the listing is no input. */

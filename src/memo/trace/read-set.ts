@@ -1,4 +1,3 @@
-import { posix } from "node:path";
 import { type BytePath, joinPath, parentOf, splitEnded, toBytePath } from "../../os/byte-paths.ts";
 import { STAMP } from "../../os/platform/stamps.ts";
 import { type Cache, sha256 } from "../cache.ts";
@@ -25,9 +24,6 @@ export const QUESTION = {
   absentOrFolder: 8,
 } as const;
 
-/** Added to a question about a neighbour of the tree, which the command may have reached by a relative path. */
-export const MAY_BE_RELATIVE = 0x80;
-
 export const ABSENT_OR: Record<number, number> = {
   [KIND.file]: QUESTION.absentOrFile,
   [KIND.executable]: QUESTION.absentOrExecutable,
@@ -46,7 +42,9 @@ export interface Part {
 export interface ReadSet {
   /** The folder that held the tree. */
   home: BytePath;
-  /** Names that the command looked for in vain just above the tree, and so might find above another. */
+  /** A neighbour of the tree that it used. It may have meant `../NAME`, so only trees in the same folder can share. */
+  neighbour?: BytePath;
+  /** Names that the command looked for in vain above the tree, and so might find above another. */
   sought: BytePath[];
   /** The paths with those names that it did look at. */
   known: BytePath[];
@@ -79,10 +77,6 @@ export function decodeReadSet(bytes: Buffer): ReadSet {
   };
 }
 
-export function questionAt({ questions }: Pick<Part, "questions">, row: number): number {
-  return (questions[row] as number) & ~MAY_BE_RELATIVE;
-}
-
 export function asksContent(question: number): boolean {
   return question === QUESTION.content || question === QUESTION.contentAndTime;
 }
@@ -111,42 +105,26 @@ export class Answerer {
     this.isLeftOut = (name) => unlisted.has(name) || scope.isLeftOutOfListings(name);
   }
 
-  answerPart(index: number): Promise<Answers> {
-    const { questions, names } = this.readSet.parts[index] as Part;
-    return this.answer(questions, splitEnded(names), index);
-  }
-
-  /** For a tree in another folder than the run's: a path above or beside it that the command would find changed. */
-  async strangeNeighbour(): Promise<BytePath | undefined> {
-    const { home, sought, known, parts } = this.readSet;
+  /** For a tree in another folder than the run's: a path above or beside it that the command might find changed. */
+  strangeNeighbour(): BytePath | undefined {
+    const { home, neighbour, sought, known } = this.readSet;
     const here = parentOf(toBytePath(this.place.root));
     if (here === home) return undefined;
-    for (let folder = here; ; folder = parentOf(folder)) {
-      const paths = sought.map((name) => `${folder}/${name}`);
-      const found = paths.find((path) => !known.includes(path) && lookAt(path).kind !== KIND.absent);
-      if (found) return found;
-      if (folder === "") break;
-    }
-    for (const part of parts) {
-      const isRelative = (_: unknown, row: number): boolean => (part.questions[row] as number) >= MAY_BE_RELATIVE;
-      const questions = part.questions.filter(isRelative);
-      if (questions.length === 0) continue;
-      const names = splitEnded(part.names).filter(isRelative);
-      const moved = names.map((name) => posix.resolve(`${here}/`, posix.relative(`${home}/`, name)));
-      const row = differingRows(await this.answer(questions, names), await this.answer(questions, moved))[0];
-      if (row !== undefined) return moved[row];
-    }
-    return undefined;
+    const above = [...`${here}/`.matchAll(/\//g)].map(({ index }) => here.slice(0, index));
+    const paths = above.flatMap((folder) => sought.map((name) => `${folder}/${name}`));
+    return neighbour ?? paths.find((path) => !known.includes(path) && lookAt(path).kind !== KIND.absent);
   }
 
-  private async answer(questions: Uint8Array, names: BytePath[], part = 0): Promise<Answers> {
+  async answerPart(part: number): Promise<Answers> {
+    const { questions, names: packed } = this.readSet.parts[part] as Part;
+    const names = splitEnded(packed);
     const { place } = this;
     const kinds = new Uint8Array(names.length);
     const [hashes, stamps] = [new Int32Array(names.length * HASH_WORDS), new Float64Array(names.length)];
     const setHash = (row: number, hex: string): unknown => bytesOf(hashes).write(hex, 4 * HASH_WORDS * row, "hex");
     const contentRows: number[] = [];
     for (let row = 0; row < names.length; row++) {
-      const [question, name] = [questionAt({ questions }, row), names[row] as BytePath];
+      const [question, name] = [questions[row] as number, names[row] as BytePath];
       if (asksContent(question)) contentRows.push(row);
       else if (question !== QUESTION.listing) kinds[row] = kindAnswer(question, lookAt(locate(place, name)).kind);
       else setHash(row, listingHash(name, entriesOf(locate(place, name)), this.isLeftOut));
@@ -168,7 +146,7 @@ export class Answerer {
       }
       // Only its stamp can tell about a file that may be statted but not read.
       if (survey.doubts[index] === DOUBT.unreadable) setHash(row, sha256(String(stamps[row])));
-      if (questionAt({ questions }, row) !== QUESTION.contentAndTime) continue;
+      if (questions[row] !== QUESTION.contentAndTime) continue;
       // The mtime takes the place of the hash's first two words, so that an explanation can tell the two apart.
       const mtimeAt = index * STAMP.words + STAMP.mtime;
       hashes.set(survey.stamps.subarray(mtimeAt, mtimeAt + 2), row * HASH_WORDS);

@@ -35,7 +35,10 @@ const TOOLS: Record<string, Tool> = {
     ],
   },
   node: { scratch: ["node-compile-cache", "v8-compile-cache-\\d+", "node_modules/\\.cache"] },
-  npm: { scratch: ["\\.npm/(_logs|_cacache|_update-notifier-last-checked)"], habits: [[/^npm(-cli)? (t|test|run|run-script) /, HABIT.asksForUpdates]] },
+  npm: {
+    scratch: ["\\.npm/(_logs|_cacache|_update-notifier-last-checked)"],
+    habits: [[/^npm(-cli)? (t|test|run|run-script) /, HABIT.asksForUpdates]],
+  },
   pnpm: { scratch: ["pnpm/pnpm-state\\.json(\\.\\d+)?", "_tmp_\\d+_[\\da-f]+"] },
   bun: {
     scratch: ["(\\.bun/install/cache|\\.cache/bun)/@t@", "bun-node-\\w+"],

@@ -63,7 +63,7 @@ export class TracedLookup implements Lookup {
     const readSet = decodeReadSet(stored);
     const answerer = new Answerer(this.cache, this.work.place, this.scope, readSet);
     try {
-      if (await answerer.strangeNeighbour()) return undefined;
+      if (answerer.strangeNeighbour()) return undefined;
       const answers: string[] = [];
       for (const index of readSet.parts.keys()) answers.push(sha256(encodeAnswers(await answerer.answerPart(index))));
       return tracedHash(this.key, stored, answers);

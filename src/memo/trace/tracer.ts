@@ -14,7 +14,7 @@ import { keepReadSets } from "../store/read-sets.ts";
 import { isAnswer, type Observation, type RecordedRun, type Witnessed } from "../store/run-recorded.ts";
 import type { Conclusion, FirstLooks } from "./conclude.ts";
 import { changedMeanwhile } from "./looks.ts";
-import { Answerer, asksContent, encodeAnswers, encodeReadSet, kindAnswer, QUESTION, questionAt } from "./read-set.ts";
+import { Answerer, asksContent, encodeAnswers, encodeReadSet, kindAnswer, QUESTION } from "./read-set.ts";
 import { Scope } from "./scope.ts";
 import { tracedHash } from "./traced-lookup.ts";
 import type { Assignment, Closing, Report } from "./tracer-worker.ts";
@@ -61,7 +61,9 @@ async function trace(
     close(channel);
   });
   const variables = countedVariables({ ...process.env, ...command.env }, []);
-  const mentions = toBytePath(joinEnded([...command.argv, ...Object.values(variables), ...surroundings.temporary]));
+  const mentions = toBytePath(
+    joinEnded([...command.argv, ...Object.values(variables), ...Object.values(surroundings).flat()]),
+  );
   const assignment: Assignment = {
     channel,
     place,
@@ -101,7 +103,7 @@ async function observe({ cache, work, key, surroundings }: RecordedRun, conclusi
   for (const [index, part] of readSet.parts.entries()) {
     const [first, now] = [firstLooks[index] as FirstLooks, await answerer.answerPart(index)];
     for (const [row, name] of now.names.entries()) {
-      const question = questionAt(part, row);
+      const question = part.questions[row] as number;
       const isOwn = Number.isNaN(first.stamps[row]);
       if (question === QUESTION.kind && isOwn) now.kinds[row] = first.kinds[row] as number;
       const isSteady =
@@ -117,7 +119,10 @@ async function observe({ cache, work, key, surroundings }: RecordedRun, conclusi
   const stored = encodeReadSet(readSet);
   const addedBytes = (await keepReadSets(cache, key.facts, [stored])) + (await noteWritten(cache, work, written));
   const hash = tracedHash(key, stored, answers.map(sha256));
-  return { hash, written, clears, isBound, addedBytes, trace: { readSet: sha256(stored), answers } };
+  const neighbours = readSet.sought
+    .map((name) => `${readSet.home}/${name}`)
+    .filter((path) => path.lastIndexOf("/") > 0);
+  return { hash, neighbours, written, clears, isBound, addedBytes, trace: { readSet: sha256(stored), answers } };
 }
 
 /** Runs a command under the tracer. */
