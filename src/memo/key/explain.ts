@@ -1,24 +1,22 @@
-import { type BytePath, splitEnded, toText } from "../../os/byte-paths.ts";
+import { type BytePath, toText } from "../../os/byte-paths.ts";
 import { type Cache, sha256 } from "../cache.ts";
 import { type Contents, differences, KIND, sameRow } from "../files/contents.ts";
-import { HASH_WORDS } from "../files/survey.ts";
 import { type LastRun, readLastRun } from "../store/command-records.ts";
 import { readSetsOf } from "../store/read-sets.ts";
 import {
   Answerer,
   asksContent,
-  decodeAnswers,
   decodeReadSet,
-  differingRows,
+  namesOf,
   QUESTION,
   type ReadSet,
+  SUMMARY,
+  summarise,
 } from "../trace/read-set.ts";
 import { Scope, type Surroundings } from "../trace/scope.ts";
 import type { Facts, Key, Work } from "./key.ts";
 
 const MOST_LINES = 20;
-
-type Rows = Omit<Contents, "names">;
 
 function shown(name: BytePath): string {
   return toText(name).replaceAll("\n", " ") || ".";
@@ -48,14 +46,13 @@ async function readSetOf(cache: Cache, { facts, trace }: LastRun): Promise<ReadS
   return stored && decodeReadSet(stored);
 }
 
-function describeChange(question: number, before: Rows, after: Rows, row: number): string {
-  const [was, is] = [before.kinds[row], after.kinds[row]];
+function describeChange(question: number, before: Int32Array, after: Int32Array): string {
+  const [was, is] = [before[SUMMARY.kind] as number, after[SUMMARY.kind] as number];
   if (question === QUESTION.listing) return "its list of names changed";
   if (was !== is && (was === KIND.absent || is === KIND.absent)) return was === KIND.absent ? "added" : "removed";
-  const afterMtime = ({ hashes }: Rows): Int32Array => hashes.subarray(row * HASH_WORDS + 2);
-  if (!sameRow(afterMtime(before), 0, afterMtime(after), 0, HASH_WORDS - 2)) return "changed";
+  if (before[SUMMARY.content] !== after[SUMMARY.content]) return "changed";
   if (was === is) return "changed its mtime, which this command compares";
-  return Math.max(was ?? 0, is ?? 0) === KIND.executable ? "changed its mode" : "changed";
+  return Math.max(was, is) === KIND.executable ? "changed its mode" : "changed";
 }
 
 async function tracedChanges(cache: Cache, work: Work, last: LastRun, surroundings: Surroundings): Promise<string[]> {
@@ -65,12 +62,13 @@ async function tracedChanges(cache: Cache, work: Work, last: LastRun, surroundin
   const neighbour = answerer.strangeNeighbour();
   const lines = neighbour ? [`input ${shown(neighbour)}: this tree has other neighbours than that run's`] : [];
   for (const [index, part] of readSet.parts.entries()) {
-    const before = decodeAnswers(last.trace?.answers[index] as Buffer, part.questions.length);
-    const after = await answerer.answerPart(index);
-    for (const row of differingRows(before, after)) {
-      lines.push(
-        `input ${shown(after.names[row] as BytePath)}: ${describeChange(part.questions[row] as number, before, after, row)}`,
-      );
+    const answers = await answerer.answerPart(index);
+    const summaries = [new Int32Array(new Uint8Array(last.trace?.answers[index] as Buffer).buffer), summarise(answers)];
+    for (const [row, name] of answers.names.entries()) {
+      const rows = summaries.map((words) => words.subarray(row * SUMMARY.words, (row + 1) * SUMMARY.words));
+      const [before, after] = rows as [Int32Array, Int32Array];
+      if (sameRow(before, 0, after, 0, SUMMARY.words)) continue;
+      lines.push(`input ${shown(name)}: ${describeChange(part.questions[row] as number, before, after)}`);
     }
   }
   return lines;
@@ -106,7 +104,7 @@ export async function lastInputs(cache: Cache, work: Work): Promise<string[] | u
   const readSet = last && (await readSetOf(cache, last));
   if (!last || (last.trace && !readSet)) return undefined;
   const traced = (readSet?.parts ?? []).flatMap((part) =>
-    splitEnded(part.names).flatMap((name, row) => {
+    namesOf(part).flatMap((name, row) => {
       if ((part.questions[row] as number) === QUESTION.listing) return [name === "/" ? name : `${name || "."}/`];
       return asksContent(part.questions[row] as number) ? [name] : [];
     }),

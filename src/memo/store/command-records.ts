@@ -16,7 +16,7 @@ export interface LastRun {
   programs: Contents;
   installed: Contents;
   inputs: Contents;
-  /** For a traced run: the hash of its read set, and the answers to each part of that. */
+  /** For a traced run: the hash of its read set, and a summary of the answers to each part of that. */
   trace?: { readSet: string; answers: Buffer[] };
 }
 

@@ -6,9 +6,10 @@ import { type Listener, Memory } from "../../os/platform/seccomp.ts";
 import { type Address, parseAddress } from "../../os/platform/sockets.ts";
 import { type Action, FLAG, NATIVE, SYSTEM_CALLS } from "../../os/platform/system-calls.ts";
 import { KIND } from "../files/contents.ts";
-import { type Caller, type Footprint, type PathUse, USE } from "./footprint.ts";
+import type { Caller, Footprint } from "./footprint.ts";
 import { linkTarget } from "./looks.ts";
 import type { Network } from "./network.ts";
+import { type PathUse, USE } from "./paths.ts";
 import { HABIT, habitsOf } from "./tools.ts";
 
 /** Where a call has its arguments. -1 for one that it lacks. */

@@ -1,13 +1,14 @@
 import { readFileSync } from "node:fs";
 import { posix } from "node:path";
-import { type BytePath, encodeEnded, joinPath, parentOf, toBuffer, toBytePath, toText } from "../../os/byte-paths.ts";
+import { type BytePath, joinPath, parentOf, toBuffer, toBytePath, toText } from "../../os/byte-paths.ts";
 import { failure } from "../../os/errors.ts";
 import { shellQuote } from "../../os/shell/quote.ts";
 import { KIND } from "../files/contents.ts";
 import type { Place } from "../files/place.ts";
-import { type Footprint, type PathUse, USE } from "./footprint.ts";
+import type { Footprint } from "./footprint.ts";
 import { changedMeanwhile, entriesOf, hashOfFile, isFile, type Look, lookAt } from "./looks.ts";
-import { ABSENT_OR, listingHash, PART_ROWS, QUESTION, type ReadSet } from "./read-set.ts";
+import { type PathUse, USE } from "./paths.ts";
+import { ABSENT_OR, betweenParts, listingHash, PART_ROWS, packNames, QUESTION, type ReadSet } from "./read-set.ts";
 import type { Scope } from "./scope.ts";
 import { TYPE_CHECK_CACHE } from "./tools.ts";
 
@@ -54,7 +55,7 @@ class Concluder {
     private readonly footprint: Footprint,
     private readonly given: Circumstances,
   ) {
-    const beside = footprint.above.flatMap((folder) => [...(folder.more?.children?.values() ?? [])]);
+    const beside = footprint.above.flatMap((folder) => folder.children());
     const sought = beside.filter((path) => path.kind === KIND.absent && !path.has(USE.touched) && this.isLoose(path));
     this.sought = new Set(sought.map(({ name }) => name));
     const home = parentOf(toBytePath(given.place.root));
@@ -76,12 +77,10 @@ class Concluder {
     const isScratch = !isAbove && path !== footprint.tree && (given.scope.isScratch(name) || isTypeCheckCache(path));
     if (isScratch && !given.scope.hasExceptions(name)) return path.has(USE.touched) ? "scratch" : "nothing";
     const below = new Set<Left>();
-    const children = path.more?.children;
-    for (const childName of [...(children?.keys() ?? [])].sort()) {
-      const child = children?.get(childName) as PathUse;
+    for (const child of path.children()) {
       if (child === footprint.tree) this.visit(child, "", false);
-      else below.add(this.visit(child, joinPath(name, childName), isAbove ? this.isLoose(child) : mayBeRelative));
-      if (isAbove && this.sought.has(childName)) this.result.readSet.known.push(child.path);
+      else below.add(this.visit(child, joinPath(name, child.name), isAbove ? this.isLoose(child) : mayBeRelative));
+      if (isAbove && this.sought.has(child.name)) this.result.readSet.known.push(child.path);
     }
     if (isScratch) return below.has("files") ? "files" : "scratch";
     const ask = (question: number, stamp = path.stamp): void => {
@@ -106,19 +105,19 @@ class Concluder {
   private concludeListing(folder: PathUse, name: BytePath): boolean {
     const { scope } = this.given;
     const isOwn = (child: BytePath): boolean =>
-      folder.more?.children?.get(child.slice(child.lastIndexOf("/") + 1))?.has(USE.touched) ?? false;
+      folder.child(child.slice(child.lastIndexOf("/") + 1))?.has(USE.touched) ?? false;
     if (scope.isDeclared(name) || scope.isExcluded(name)) return false;
     if (folder.kind === KIND.absent && name.startsWith("/")) return false;
     const isLeftOut = (child: BytePath): boolean => isOwn(child) || scope.isLeftOutOfListings(child);
-    const { entries = [], unsteady = [] } = folder.more?.listing ?? {};
-    const visitor = [...unsteady].map((entry) => joinPath(name, entry.slice(1))).find((child) => !isLeftOut(child));
+    const { entries = "", unsteady = [] } = folder.more?.listing ?? {};
+    const visitor = unsteady.map((entry) => joinPath(name, entry.slice(1))).find((child) => !isLeftOut(child));
     if (visitor) throw changedMeanwhile(visitor);
-    for (const child of folder.more?.children?.values() ?? []) {
+    for (const child of folder.children()) {
       const isThere = child.has(USE.touched) && (child.kind !== KIND.absent || lookAt(child.path).kind !== KIND.absent);
       const childName = joinPath(name, child.name);
       if (isThere && !scope.isLeftOutOfListings(childName)) this.result.readSet.unlisted.push(childName);
     }
-    this.result.listings.set(name, listingHash(name, entries, isLeftOut));
+    this.result.listings.set(name, listingHash(name, entries.split("/").filter(Boolean), isLeftOut));
     return true;
   }
 
@@ -210,7 +209,7 @@ class Concluder {
   private refuseUnseenIn(folder: PathUse, name: BytePath): void {
     for (const entry of entriesOf(folder.path)) {
       const child = joinPath(name, entry.slice(1));
-      const isSeen = folder.more?.children?.get(entry.slice(1))?.has(USE.touched);
+      const isSeen = folder.child(entry.slice(1))?.has(USE.touched);
       if (!isSeen && !this.given.scope.isScratch(child)) throw changedMeanwhile(child);
     }
   }
@@ -227,12 +226,14 @@ class Concluder {
     names.push(name);
     kinds.push(kind);
     stamps.push(stamp);
-    if (names.length === PART_ROWS) this.endPart();
+    if (names.length < PART_ROWS) return;
+    this.endPart();
+    betweenParts();
   }
 
   private endPart(): void {
     const { questions, names, kinds, stamps } = this.rows;
-    this.result.readSet.parts.push({ questions: Uint8Array.from(questions), names: encodeEnded(names) });
+    this.result.readSet.parts.push({ questions: Uint8Array.from(questions), names: packNames(names) });
     this.result.firstLooks.push({ kinds: Uint8Array.from(kinds), stamps: Float64Array.from(stamps) });
     this.rows = { questions: [], names: [], kinds: [], stamps: [] };
   }

@@ -1,87 +1,15 @@
-import { type BytePath, joinPath, toBuffer, toBytePath } from "../../os/byte-paths.ts";
-import { failure } from "../../os/errors.ts";
+import { type BytePath, joinPath, toBytePath } from "../../os/byte-paths.ts";
 import { KIND } from "../files/contents.ts";
 import { nameOnDisk } from "../files/lookup.ts";
 import type { Place } from "../files/place.ts";
 import { entriesOf, hashOfFile, isFile, type Look, linkTarget, lookAt, SOME_FOLDER } from "./looks.ts";
+import { PathTable, type PathUse, USE } from "./paths.ts";
 import { ASKED_BEFORE_KIND, HABIT, README, SETTINGS_ABOVE } from "./tools.ts";
 
 // The tracer hears of a call before it runs, and never learns its result. So it looks at each path itself, keeps what
 // was there the first time, and notes how the command used it. The run's end shows which changes really happened.
 
-export const MOST_PATHS = 600_000;
 const MOST_LINKS = 40;
-
-/** Bits for how a path was used. The first five are set only while it is still as the command found it. */
-export const USE = {
-  /** The command learned what kind of thing is there. */
-  looked: 1 << 0,
-  statted: 1 << 1,
-  read: 1 << 2,
-  /** A program looked for which it matters whether a file, or a folder, was there before the run made one. */
-  mindsFile: 1 << 3,
-  mindsFolder: 1 << 4,
-  listed: 1 << 5,
-  /** A call set out to change it. */
-  touched: 1 << 6,
-  /** A call set out to make, remove or wholly replace it. */
-  replaced: 1 << 7,
-  /** Written without being read, but not from the start. */
-  edited: 1 << 8,
-  /** Opened for writing where it stands. */
-  writable: 1 << 9,
-  /** Emptied and written where it stands, which keeps its mode. */
-  truncated: 1 << 10,
-  /** A folder that the command makes if it is missing. */
-  ensured: 1 << 11,
-  timeCompared: 1 << 12,
-  nextStatIsForKind: 1 << 13,
-  /** A neighbour of the tree, reached through `..`, or through a link with an absolute target. */
-  reachedUpward: 1 << 14,
-  reachedByLink: 1 << 15,
-  /** It was seen to change, though no call had set out to change it. */
-  disturbed: 1 << 16,
-  /** Opened for writing while it had other hard links, which change with it. */
-  sharedWrite: 1 << 17,
-  /** A path went on below it, though it is no folder. */
-  blocked: 1 << 18,
-} as const;
-
-/** One real path: no link or `..` is in it. */
-export class PathUse {
-  uses = 0;
-  /** What only some paths need, kept apart since there can be very many. */
-  more?: {
-    children?: Map<BytePath, PathUse>;
-    path?: BytePath;
-    target?: BytePath;
-    /** Of its bytes as they were, where its stamp alone cannot show that they are the same at the end. */
-    hash?: string;
-    /** `unsteady` has the entries that were in some of its listings and not in others. */
-    listing?: { entries: string[]; version: number; unsteady: Set<string> };
-  };
-
-  /** `kind` and `stamp` are from before the command could change it. */
-  constructor(
-    readonly parent: PathUse | undefined,
-    readonly name: BytePath,
-    readonly kind: number,
-    readonly stamp: number,
-  ) {}
-
-  get path(): BytePath {
-    return this.more?.path ?? joinPath(this.parent?.path ?? "/", this.name);
-  }
-
-  get details(): NonNullable<PathUse["more"]> {
-    this.more ??= {};
-    return this.more;
-  }
-
-  has(uses: number): boolean {
-    return (this.uses & uses) !== 0;
-  }
-}
 
 /** The thread that made a call. */
 export interface Caller {
@@ -91,13 +19,13 @@ export interface Caller {
 
 /** Every path that a command's tree has used, and how. */
 export class Footprint {
-  readonly top = new PathUse(undefined, "", KIND.folder, SOME_FOLDER.stamp);
+  private readonly table = new PathTable();
+  readonly top = this.table.add(undefined, "", SOME_FOLDER);
   readonly tree: PathUse;
   /** The folders above the tree, nearest first. */
   readonly above: PathUse[] = [];
   /** It reached its own tree from outside, by a name that no other work tree has. */
   isBound = false;
-  private count = 0;
   /** What is now at the path that was last looked at. */
   private now: Look = lookAt("/");
   private caller: Caller = { pid: 0, habits: 0 };
@@ -109,6 +37,7 @@ export class Footprint {
       folder = this.child(folder, name);
     }
     this.tree = folder;
+    folder.details.path = folder.path;
   }
 
   /**
@@ -208,12 +137,10 @@ export class Footprint {
     const { listing } = folder.details;
     if (listing?.version === version) return;
     const entries = entriesOf(folder.path);
-    if (!listing) {
-      folder.details.listing = { entries, version, unsteady: new Set() };
-      return;
-    }
-    listing.version = version;
-    for (const entry of new Set(entries).symmetricDifference(new Set(listing.entries))) listing.unsteady.add(entry);
+    if (listing) {
+      const differing = new Set(entries).symmetricDifference(new Set(listing.entries.split("/").filter(Boolean)));
+      Object.assign(listing, { version, unsteady: [...differing.union(new Set(listing.unsteady))] });
+    } else folder.details.listing = { entries: entries.join("/"), version, unsteady: [] };
   }
 
   /** A rename reads and removes all that is at `from`, and replaces the same names at `to`. */
@@ -237,27 +164,17 @@ export class Footprint {
   }
 
   private child(folder: PathUse, typed: BytePath, mayTrust = false): PathUse {
-    const { details } = folder;
-    details.path ??= folder.path;
-    details.children ??= new Map();
-    const isTyped = !this.place.foldsCase || details.children.has(typed);
-    const name = isTyped ? typed : nameOnDisk(details.path, typed);
-    const known = details.children.get(name);
+    let known = folder.child(typed);
+    const name = known || !this.place.foldsCase ? typed : nameOnDisk(folder.path, typed);
+    if (name !== typed) known = folder.child(name);
     // Most looks are at folders on the way. If somebody else replaces one, the end of the run shows it.
     if (mayTrust && known?.kind === KIND.folder && !known.has(USE.touched)) {
       this.now = SOME_FOLDER;
       return known;
     }
-    this.now = lookAt(joinPath(details.path, name));
-    if (known) {
-      if (this.now.stamp !== known.stamp && !known.has(USE.touched)) known.uses |= USE.disturbed;
-      return known;
-    }
-    if (++this.count > MOST_PATHS) throw failure(`it used more than ${MOST_PATHS} paths`);
-    // A copy, since a slice would keep the whole path in memory.
-    const added = new PathUse(folder, toBuffer(name).toString("latin1"), this.now.kind, this.now.stamp);
-    details.children.set(added.name, added);
-    return added;
+    this.now = lookAt(joinPath(folder.path, name));
+    if (known && this.now.stamp !== known.stamp && !known.has(USE.touched)) known.uses |= USE.disturbed;
+    return known ?? this.table.add(folder, name, this.now);
   }
 
   private keepHash(path: PathUse): void {

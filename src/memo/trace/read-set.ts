@@ -1,7 +1,7 @@
-import { type BytePath, joinPath, parentOf, splitEnded, toBytePath } from "../../os/byte-paths.ts";
+import { type BytePath, encodeEnded, joinPath, parentOf, splitEnded, toBytePath } from "../../os/byte-paths.ts";
 import { STAMP } from "../../os/platform/stamps.ts";
 import { type Cache, sha256 } from "../cache.ts";
-import { type Contents, KIND, kindOfMode, sameRow } from "../files/contents.ts";
+import { type Contents, KIND, kindOfMode } from "../files/contents.ts";
 import { hashPortably, stampFiles } from "../files/file-hashes.ts";
 import { locate, type Place } from "../files/place.ts";
 import { bytesOf, DOUBT, HASH_WORDS, modeAt, packPaths } from "../files/survey.ts";
@@ -33,7 +33,7 @@ export const ABSENT_OR: Record<number, number> = {
 /** A large read set is answered a part at a time, which bounds the memory that it takes. */
 export const PART_ROWS = 20_000;
 
-/** Names are relative inside the tree and absolute outside, each ended by NUL. */
+/** Names are relative inside the tree and absolute outside. They are compressed, since they have much in common. */
 export interface Part {
   questions: Uint8Array;
   names: Uint8Array;
@@ -56,6 +56,19 @@ export interface ReadSet {
 export interface Answers extends Contents {
   /** For each question about content, the digest of the stamp that was hashed. NaN if the file moved meanwhile. */
   stamps: Float64Array;
+}
+
+export function packNames(names: readonly BytePath[]): Uint8Array {
+  return new Uint8Array(Bun.zstdCompressSync(encodeEnded(names), { level: 1 }));
+}
+
+export function namesOf({ names }: Part): BytePath[] {
+  return splitEnded(Bun.zstdDecompressSync(names));
+}
+
+/** Left to itself, the collector would let the memory of many parts pile up. */
+export function betweenParts(): void {
+  Bun.gc(true);
 }
 
 export function encodeReadSet({ parts, ...head }: ReadSet): Buffer {
@@ -116,8 +129,9 @@ export class Answerer {
   }
 
   async answerPart(part: number): Promise<Answers> {
-    const { questions, names: packed } = this.readSet.parts[part] as Part;
-    const names = splitEnded(packed);
+    if (part > 0) betweenParts();
+    const { questions } = this.readSet.parts[part] as Part;
+    const names = namesOf(this.readSet.parts[part] as Part);
     const { place } = this;
     const kinds = new Uint8Array(names.length);
     const [hashes, stamps] = [new Int32Array(names.length * HASH_WORDS), new Float64Array(names.length)];
@@ -160,20 +174,18 @@ export function kindAnswer(question: number, kind: number): number {
   return ABSENT_OR[kind] === question ? KIND.absent : kind;
 }
 
-export function differingRows(before: Omit<Contents, "names">, after: Omit<Contents, "names">): number[] {
-  const rows = [...before.kinds.keys()];
-  return rows.filter(
-    (row) => before.kinds[row] !== after.kinds[row] || !sameRow(before.hashes, row, after.hashes, row, HASH_WORDS),
-  );
+export function hashOfAnswers({ kinds, hashes }: Answers): string {
+  return new Bun.SHA256().update(hashes).update(kinds).digest("hex");
 }
 
-/** What is hashed, and kept for `--explain`. */
-export function encodeAnswers({ kinds, hashes }: Answers): Buffer {
-  return Buffer.concat([bytesOf(hashes), kinds]);
-}
+/** What is kept of each answer for `--explain`, in words. `time` stands for the mtime where that counts. */
+export const SUMMARY = { kind: 0, time: 1, content: 2, words: 3 } as const;
 
-export function decodeAnswers(bytes: Buffer, rows: number): Omit<Contents, "names"> {
-  const kindsAt = 4 * HASH_WORDS * rows;
-  const hashes = new Int32Array(new Uint8Array(bytes.subarray(0, kindsAt)).buffer);
-  return { hashes, kinds: bytes.subarray(kindsAt, kindsAt + rows) };
+export function summarise({ kinds, hashes }: Answers): Int32Array {
+  const summary = new Int32Array(SUMMARY.words * kinds.length);
+  for (let row = 0; row < kinds.length; row++) {
+    const [first = 0, second = 0, third = 0] = hashes.subarray(row * HASH_WORDS, row * HASH_WORDS + 3);
+    summary.set([kinds[row] as number, first ^ second, third], row * SUMMARY.words);
+  }
+  return summary;
 }

@@ -2,8 +2,8 @@ import { type BytePath, joinPath } from "../../os/byte-paths.ts";
 import { untrackedAmong } from "../files/list-files.ts";
 import { statsOf } from "../files/lookup.ts";
 import type { Place } from "../files/place.ts";
-import { type PathUse, USE } from "./footprint.ts";
 import { isFile } from "./looks.ts";
+import { type PathUse, USE } from "./paths.ts";
 import type { Scope } from "./scope.ts";
 import { PACKAGE_FOLDER } from "./tools.ts";
 
@@ -12,10 +12,10 @@ const MOST_DOUBTFUL = 50_000;
 
 /** Python takes its compiled copy for as long as the source has the same size and mtime, even if it was edited since. */
 function mayHaveStaleCopy(source: PathUse): boolean {
-  const copies = source.parent?.more?.children?.get("__pycache__")?.more?.children?.values() ?? [];
+  const copies = source.parent?.child("__pycache__")?.children() ?? [];
   const changedAt = ({ path }: PathUse): number => statsOf(path)?.ctimeMs ?? 0;
   const start = source.name.slice(0, -"py".length);
-  return [...copies].some(
+  return copies.some(
     (copy) => copy.name.startsWith(start) && copy.has(USE.read) && changedAt(copy) < changedAt(source),
   );
 }
@@ -34,7 +34,7 @@ export async function mtimesCount(
   const isSure = (path: PathUse, name: BytePath): boolean => {
     if (path !== tree && (PACKAGE_FOLDER.test(path.name) || scope.isScratch(name) || scope.isExcluded(name)))
       return false;
-    for (const child of path.more?.children?.values() ?? []) if (isSure(child, joinPath(name, child.name))) return true;
+    for (const child of path.children()) if (isSure(child, joinPath(name, child.name))) return true;
     if (!isFile(path.kind) || !path.has(USE.statted) || path.has(USE.replaced)) return false;
     const isOnlyStatted = !path.has(USE.read);
     if (scope.isDeclared(name) || earlier.has(name) || (isOnlyStatted && path.has(USE.timeCompared))) return true;

@@ -5,7 +5,7 @@ import { type Key, observeInputs, type Work } from "../key/key.ts";
 import type { Lookup } from "../lookup.ts";
 import { readSetsOf, readSetsPath } from "../store/read-sets.ts";
 import { identityOf, storeFolder } from "../store/store.ts";
-import { Answerer, decodeReadSet, encodeAnswers } from "./read-set.ts";
+import { Answerer, decodeReadSet, hashOfAnswers } from "./read-set.ts";
 import { Scope, type Surroundings } from "./scope.ts";
 
 /** The hash that a traced result is stored under. `answers` has the hash of each part's answers. */
@@ -65,7 +65,7 @@ export class TracedLookup implements Lookup {
     try {
       if (answerer.strangeNeighbour()) return undefined;
       const answers: string[] = [];
-      for (const index of readSet.parts.keys()) answers.push(sha256(encodeAnswers(await answerer.answerPart(index))));
+      for (const index of readSet.parts.keys()) answers.push(hashOfAnswers(await answerer.answerPart(index)));
       return tracedHash(this.key, stored, answers);
     } catch (error) {
       if (isTrouble(error)) return undefined;

@@ -7,6 +7,7 @@ import { findProgram } from "../../process/launch.ts";
 import type { RunResult } from "../../process/run.ts";
 import { sha256 } from "../cache.ts";
 import { rowHash } from "../files/contents.ts";
+import { bytesOf } from "../files/survey.ts";
 import { countedVariables } from "../key/variables.ts";
 import { noteWritten, readWritten } from "../store/command-records.ts";
 import type { Sinks } from "../store/entry.ts";
@@ -14,14 +15,16 @@ import { keepReadSets } from "../store/read-sets.ts";
 import { isAnswer, type Observation, type RecordedRun, type Witnessed } from "../store/run-recorded.ts";
 import type { Conclusion, FirstLooks } from "./conclude.ts";
 import { changedMeanwhile } from "./looks.ts";
-import { Answerer, asksContent, encodeAnswers, encodeReadSet, kindAnswer, QUESTION } from "./read-set.ts";
+import { Answerer, asksContent, encodeReadSet, hashOfAnswers, kindAnswer, QUESTION, summarise } from "./read-set.ts";
 import { Scope } from "./scope.ts";
 import { tracedHash } from "./traced-lookup.ts";
 import type { Assignment, Closing, Report } from "./tracer-worker.ts";
 
 function startWorker(): Worker {
   const compiled = import.meta.url.includes("/$bunfs/");
-  return new Worker(compiled ? "./memo/trace/tracer-worker.ts" : new URL("./tracer-worker.ts", import.meta.url));
+  return new Worker(compiled ? "./memo/trace/tracer-worker.ts" : new URL("./tracer-worker.ts", import.meta.url), {
+    smol: true,
+  });
 }
 
 /** `conclusion` is an error that says why, if the run cannot be stored. */
@@ -99,7 +102,7 @@ async function trace(
 async function observe({ cache, work, key, surroundings }: RecordedRun, conclusion: Conclusion): Promise<Observation> {
   const { readSet, firstLooks, listings, written, clears, isBound } = conclusion;
   const answerer = new Answerer(cache, work.place, new Scope(work.place, work.rule, surroundings()), readSet);
-  const answers: Buffer[] = [];
+  const [hashes, answers]: [string[], Buffer[]] = [[], []];
   for (const [index, part] of readSet.parts.entries()) {
     const [first, now] = [firstLooks[index] as FirstLooks, await answerer.answerPart(index)];
     for (const [row, name] of now.names.entries()) {
@@ -114,11 +117,12 @@ async function observe({ cache, work, key, surroundings }: RecordedRun, conclusi
             : now.kinds[row] === kindAnswer(question, first.kinds[row] as number);
       if (!isSteady) throw changedMeanwhile(name);
     }
-    answers.push(encodeAnswers(now));
+    hashes.push(hashOfAnswers(now));
+    answers.push(bytesOf(summarise(now)));
   }
   const stored = encodeReadSet(readSet);
   const addedBytes = (await keepReadSets(cache, key.facts, [stored])) + (await noteWritten(cache, work, written));
-  const hash = tracedHash(key, stored, answers.map(sha256));
+  const hash = tracedHash(key, stored, hashes);
   const neighbours = readSet.sought
     .map((name) => `${readSet.home}/${name}`)
     .filter((path) => path.lastIndexOf("/") > 0);

@@ -1,0 +1,170 @@
+import { type BytePath, joinPath } from "../../os/byte-paths.ts";
+import { failure } from "../../os/errors.ts";
+
+export const MOST_PATHS = 600_000;
+const SLOTS = 1 << 20;
+
+/** Bits for how a path was used. The first five are set only while it is still as the command found it. */
+export const USE = {
+  /** The command learned what kind of thing is there. */
+  looked: 1 << 0,
+  statted: 1 << 1,
+  read: 1 << 2,
+  /** A program looked for which it matters whether a file, or a folder, was there before the run made one. */
+  mindsFile: 1 << 3,
+  mindsFolder: 1 << 4,
+  listed: 1 << 5,
+  /** A call set out to change it. */
+  touched: 1 << 6,
+  /** A call set out to make, remove or wholly replace it. */
+  replaced: 1 << 7,
+  /** Written without being read, but not from the start. */
+  edited: 1 << 8,
+  /** Opened for writing where it stands. */
+  writable: 1 << 9,
+  /** Emptied and written where it stands, which keeps its mode. */
+  truncated: 1 << 10,
+  /** A folder that the command makes if it is missing. */
+  ensured: 1 << 11,
+  timeCompared: 1 << 12,
+  nextStatIsForKind: 1 << 13,
+  /** A neighbour of the tree, reached through `..`, or through a link with an absolute target. */
+  reachedUpward: 1 << 14,
+  reachedByLink: 1 << 15,
+  /** It was seen to change, though no call had set out to change it. */
+  disturbed: 1 << 16,
+  /** Opened for writing while it had other hard links, which change with it. */
+  sharedWrite: 1 << 17,
+  /** A path went on below it, though it is no folder. */
+  blocked: 1 << 18,
+} as const;
+
+/** One real path: no link or `..` is in it. Most are only a row of the table, for which this is made when needed. */
+export class PathUse {
+  /** What only some paths need. */
+  more?: {
+    path?: BytePath;
+    target?: BytePath;
+    /** Of its bytes as they were, where its stamp alone cannot show that they are the same at the end. */
+    hash?: string;
+    /** Its entries, joined by slashes. `unsteady` has those that were in some of its listings and not in others. */
+    listing?: { entries: string; version: number; unsteady: string[] };
+  };
+
+  constructor(
+    private readonly table: PathTable,
+    readonly row: number,
+    readonly parent: PathUse | undefined,
+    readonly name: BytePath,
+  ) {}
+
+  /** Like `stamp`, from before the command could change it. */
+  get kind(): number {
+    return this.table.kinds[this.row] as number;
+  }
+
+  get stamp(): number {
+    return this.table.stamps[this.row] as number;
+  }
+
+  get uses(): number {
+    return this.table.uses[this.row] as number;
+  }
+
+  set uses(uses: number) {
+    this.table.uses[this.row] = uses;
+  }
+
+  get path(): BytePath {
+    return this.more?.path ?? joinPath(this.parent?.path ?? "/", this.name);
+  }
+
+  /** From now on the table gives one and the same object for this path. */
+  get details(): NonNullable<PathUse["more"]> {
+    if (!this.more) {
+      const kept = this.table.kept.get(this.row);
+      this.more = kept?.more ?? {};
+      if (!kept) this.table.kept.set(this.row, this);
+    }
+    return this.more;
+  }
+
+  has(uses: number): boolean {
+    return (this.uses & uses) !== 0;
+  }
+
+  child(name: BytePath): PathUse | undefined {
+    return this.table.find(this, name);
+  }
+
+  /** Sorted by name. */
+  children(): PathUse[] {
+    return this.table.childrenOf(this).sort((a, b) => (a.name < b.name ? -1 : 1));
+  }
+}
+
+/** The paths of one trace, in flat arrays: as objects they would take ten times the memory. Row 0 is "/". */
+export class PathTable {
+  // The system gives an array its memory only as it is used.
+  readonly kinds = new Uint8Array(MOST_PATHS);
+  readonly stamps = new Float64Array(MOST_PATHS);
+  readonly uses = new Int32Array(MOST_PATHS);
+  readonly kept = new Map<number, PathUse>();
+  private readonly parents = new Int32Array(MOST_PATHS);
+  private readonly lastChildren = new Int32Array(MOST_PATHS);
+  private readonly earlierSiblings = new Int32Array(MOST_PATHS);
+  private readonly nameStarts = new Int32Array(MOST_PATHS + 1);
+  private names = Buffer.alloc(1 << 16);
+  /** Open addressing by parent and name: a row, or 0. */
+  private readonly slots = new Int32Array(SLOTS);
+  private count = 0;
+
+  find(folder: PathUse, name: BytePath): PathUse | undefined {
+    const row = this.slots[this.slotOf(folder.row, name)] as number;
+    return row === 0 ? undefined : (this.kept.get(row) ?? new PathUse(this, row, folder, name));
+  }
+
+  add(folder: PathUse | undefined, name: BytePath, { kind, stamp }: { kind: number; stamp: number }): PathUse {
+    if (this.count === MOST_PATHS) throw failure(`it used more than ${MOST_PATHS.toLocaleString("en")} paths`);
+    const row = this.count++;
+    const start = this.nameStarts[row] as number;
+    if (start + name.length > this.names.length) this.names = Buffer.concat([this.names], 2 * this.names.length);
+    this.nameStarts[row + 1] = start + this.names.write(name, start, "latin1");
+    this.kinds[row] = kind;
+    this.stamps[row] = stamp;
+    if (folder) {
+      folder.details.path ??= folder.path;
+      this.slots[this.slotOf(folder.row, name)] = row;
+      this.parents[row] = folder.row;
+      this.earlierSiblings[row] = this.lastChildren[folder.row] as number;
+      this.lastChildren[folder.row] = row;
+    }
+    return new PathUse(this, row, folder, name);
+  }
+
+  childrenOf(folder: PathUse): PathUse[] {
+    const children: PathUse[] = [];
+    for (let row = this.lastChildren[folder.row] as number; row !== 0; row = this.earlierSiblings[row] as number) {
+      const name = this.names.toString("latin1", this.nameStarts[row], this.nameStarts[row + 1]);
+      children.push(this.kept.get(row) ?? new PathUse(this, row, folder, name));
+    }
+    return children;
+  }
+
+  /** The slot that has this path, or the free one where it belongs. */
+  private slotOf(parent: number, name: BytePath): number {
+    let hash = Math.imul(parent, 0x9e37_79b9);
+    for (let at = 0; at < name.length; at++) hash = Math.imul(hash ^ name.charCodeAt(at), 0x0100_0193);
+    for (let slot = (hash ^ (hash >>> 15)) & (SLOTS - 1); ; slot = (slot + 1) & (SLOTS - 1)) {
+      const row = this.slots[slot] as number;
+      if (row === 0 || (this.parents[row] === parent && this.isNamed(row, name))) return slot;
+    }
+  }
+
+  private isNamed(row: number, name: BytePath): boolean {
+    const start = this.nameStarts[row] as number;
+    let same = 0;
+    while (same < name.length && this.names[start + same] === name.charCodeAt(same)) same++;
+    return same === name.length && start + same === this.nameStarts[row + 1];
+  }
+}
