@@ -49,7 +49,7 @@ class Trial {
     const first = dice.pick(world.trees);
     const story = [`${name}: ${program.flags.join(" ")} ${program.line}`];
     const edit = (tree: string, count: number): string[] =>
-      Array.from({ length: count }, () => world.edit(tree, program.line, dice));
+      Array.from({ length: count }, () => world.edit(tree, program, dice));
     world.resetOutside();
     writeState(first, FIRST_TREE);
     story.push(...edit(first, dice.below(3)));

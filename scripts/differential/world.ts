@@ -1,7 +1,7 @@
 import * as fs from "node:fs";
 import { basename, dirname } from "node:path";
 import { run } from "../benchmarks/harness.ts";
-import { type Dice, EDITED, FIRST_TREE, TEXTS, type Thing } from "./programs.ts";
+import { type Dice, EDITED, FIRST_TREE, type Program, TEXTS, type Thing } from "./programs.ts";
 
 /** All that is in a tree but `.git`, each folder before what is in it. */
 export type State = Record<string, Thing & { mtime?: number }>;
@@ -78,7 +78,7 @@ export class World {
   }
 
   /** Makes one random change, often to a path that `line` names, and says what it was. */
-  edit(tree: string, line: string, dice: Dice): string {
+  edit(tree: string, { line, flags }: Program, dice: Dice): string {
     if (dice.chance(4)) {
       this.env.COLOUR = dice.pick(["one", "two"]);
       return `COLOUR=${this.env.COLOUR}`;
@@ -92,7 +92,8 @@ export class World {
     const text = dice.pick(TEXTS);
     if (how === "remove") put(path, undefined);
     else if (how === "link") put(path, { kind: "link", target: dice.pick(["a", "b", "sub/c", "src", "nowhere"]) });
-    else if (how === "folder") put(path, { kind: "folder" });
+    // Like git, the ordinary key does not see an empty folder.
+    else if (how === "folder" && flags.includes("--trace")) put(path, { kind: "folder" });
     else if (!stats?.isFile()) put(path, { kind: "file", text, mode: dice.pick([0o644, 0o755]) });
     else if (how === "mode") fs.chmodSync(path, stats.mode ^ 0o111);
     else if (how === "touch") fs.utimesSync(path, new Date(), new Date());

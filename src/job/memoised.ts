@@ -5,18 +5,18 @@ import { variable } from "../config/variables.ts";
 import { type Cache, isTrouble } from "../memo/cache.ts";
 import { placeOf } from "../memo/files/place.ts";
 import type { Key, MemoRule, Work } from "../memo/key/key.ts";
-import { type Lookup, lookUp } from "../memo/lookup.ts";
+import { isInAgent } from "../memo/key/variables.ts";
+import { Search } from "../memo/search.ts";
 import type { SharedStore } from "../memo/shared/shared-store.ts";
 import type { Entry, Manifest, Sinks } from "../memo/store/entry.ts";
 import { flightPath, isInFlight, takeFlight } from "../memo/store/flight.ts";
-import { Results, type Streams } from "../memo/store/results.ts";
+import type { Streams } from "../memo/store/results.ts";
 import { errorMessage } from "../os/errors.ts";
 import { close, writeAll } from "../os/platform/descriptors.ts";
 import { outputStreams } from "../os/platform/standard-streams.ts";
 import { isTraced } from "../os/platform/tracing.ts";
 import { create } from "../os/small-files.ts";
 import { formatDuration, plural } from "../os/units.ts";
-import type { RunResult } from "../process/run.ts";
 import { type Control, type Job, noTurn, noticeTo, type Outcome, type Run, type Stream } from "./job.ts";
 import { logJob, longestWaitMs, withTurn } from "./turn.ts";
 
@@ -43,7 +43,10 @@ function mustBypass({ env }: Job): boolean {
   return (env?.DROVER_RUN_FRESH ?? variable("DROVER_RUN_FRESH")) === "1" || isTraced();
 }
 
-function streamsOf({ stdout = "inherit", stderr = "inherit" }: Job): Streams {
+function streamsOf({ stdout = "inherit", stderr = "inherit", memo }: Job): Streams {
+  // Some agent CLIs merge the streams and others do not. Where they cannot trace, one shared run is worth more to them
+  // than the exact order.
+  if (memo?.trace && isInAgent(process.env)) return "apart";
   if (stdout === "inherit" && stderr === "inherit") return outputStreams();
   if (stdout === "ignore" && stderr === "ignore") return "unread";
   return typeof stdout === "object" && Bun.deepEquals(stdout, stderr) ? "merged" : "apart";
@@ -60,9 +63,8 @@ class Memoised {
   private readonly notice: (message: string) => void;
   private readonly cache: Cache;
   private readonly work: Work;
-  private readonly results: Results;
+  private readonly search: Search;
   private readonly files = new Map<string, number>();
-  private lookup!: Lookup;
   private shared: SharedStore | undefined;
   /** The pass that this call stored. It is uploaded once the turn is given back. */
   private stored: { path: string; key: Key } | undefined;
@@ -80,16 +82,16 @@ class Memoised {
     this.cache = cacheSettings(this.notice);
     const place = placeOf(job.cwd ?? process.cwd());
     this.work = { place, rule: settings, command: job, isTraced: settings.trace !== undefined };
-    this.results = new Results(this.cache, this.work, streams);
+    this.search = new Search(this.cache, this.work, streams, traceSurroundings);
     this.mustRun = settings.force ?? false;
   }
 
   async probe(): Promise<boolean> {
     const hasPass = async (): Promise<boolean> => {
-      await this.lookAgain();
+      await this.search.refresh();
       return (
         (await this.withStored(
-          async (entry) => (entry.manifest.exitCode === 0 && (await this.fits(entry))) || AGAIN,
+          async (entry) => (entry.manifest.exitCode === 0 && (await this.search.fits(entry))) || AGAIN,
         )) === true
       );
     };
@@ -108,12 +110,12 @@ class Memoised {
       this.job.turn ? withTurn(this.job, this.control, run, (runInTurn) => runInTurn()) : run();
     if (mustBypass(this.job)) return runPlainly();
     try {
-      await this.lookAgain();
+      await this.search.refresh();
       let outcome = await this.fromStore(run);
       const choice = outcome === AGAIN && (await this.chooseKey());
       if (choice === "none") return await runPlainly();
       if (choice === "ordinary instead") {
-        await this.lookAgain();
+        await this.search.refresh();
         outcome = await this.fromStore(run);
       }
       if (outcome === AGAIN && (await this.fetchShared())) outcome = await this.fromStore(run);
@@ -145,10 +147,6 @@ class Memoised {
     return fallsBack ? "ordinary instead" : "none";
   }
 
-  private async lookAgain(): Promise<void> {
-    this.lookup = await lookUp(this.cache, this.work, traceSurroundings);
-  }
-
   private async sharedStore(): Promise<SharedStore | undefined> {
     const settings = sharedSettings();
     if (settings)
@@ -159,29 +157,23 @@ class Memoised {
   /** Gives whether the shared store had anything for these files. */
   private async fetchShared(): Promise<boolean> {
     const shared = await this.sharedStore();
-    if (this.mustRun || !(await shared?.fetch(this.lookup, (hash) => this.results.keysOf(hash)))) return false;
-    await this.lookAgain();
+    if (this.mustRun || !(await shared?.fetch(this.search.lookup, (hash) => this.search.results.keysOf(hash))))
+      return false;
+    await this.search.refresh();
     return true;
   }
 
   private async explainMiss(): Promise<void> {
     if (!this.settings.explain) return;
-    const { explainMiss } = await import("../memo/key/explain.ts");
-    const known = this.settings.force ? "--force was given" : this.results.refusal;
-    this.notice(
-      `memo miss: ${known ?? (await explainMiss(this.cache, this.work, this.lookup.key, traceSurroundings()))}`,
-    );
+    this.notice(`memo miss: ${this.settings.force ? "--force was given" : await this.search.explainMiss()}`);
   }
 
   private async flightElsewhere(): Promise<string | undefined> {
-    return this.alone ? undefined : (await this.lookup.flights()).find((flight) => isInFlight(this.cache, flight));
+    return this.alone ? undefined : this.search.runningFlight();
   }
 
-  /** Whether a result has been stored that this call has not tried. */
   private async hasNews(): Promise<boolean> {
-    if (this.mustRun) return false;
-    if (this.lookup.isOutdated()) await this.lookAgain();
-    return (await Array.fromAsync(this.lookup.hashes())).some((hash) => this.results.hasNews(hash));
+    return !this.mustRun && this.search.hasNews();
   }
 
   private get hasLocks(): boolean {
@@ -195,11 +187,9 @@ class Memoised {
   /** Offers each usable entry to `take`, until it takes one. */
   private async withStored<T>(take: (entry: Entry) => Promise<T | typeof AGAIN>): Promise<T | typeof AGAIN> {
     if (this.mustRun || this.control.signal?.aborted) return AGAIN;
-    for await (const hash of this.lookup.hashes()) {
-      for (const entry of this.results.open(hash)) {
-        const taken = await take(entry);
-        if (taken !== AGAIN || this.mustRun) return taken;
-      }
+    for await (const entry of this.search.entries()) {
+      const taken = await take(entry);
+      if (taken !== AGAIN || this.mustRun) return taken;
     }
     return AGAIN;
   }
@@ -211,16 +201,9 @@ class Memoised {
     if ((await this.withStored(async () => "stored")) === AGAIN) return AGAIN;
     const locksOnly = { ...this.job, waitMs: this.waitLeftMs, turn: { ...this.job.turn, noSlot: true } };
     return withTurn(locksOnly, this.control, run, async (): Attempt => {
-      await this.lookAgain();
+      await this.search.refresh();
       return deliver();
     });
-  }
-
-  private async fits({ manifest }: Entry): Promise<boolean> {
-    if (manifest.exitCode !== 0 || (manifest.outputs.length === 0 && this.settings.outputs.length === 0)) return true;
-    const why = await (await import("../memo/store/restore.ts")).whyUnfit(this.cache, this.work, manifest);
-    if (why) this.results.refusal = why;
-    return !why;
   }
 
   private async deliver(entry: Entry): Attempt {
@@ -228,13 +211,13 @@ class Memoised {
     const { place } = this.work;
     let restored = 0;
     try {
-      if (!(await this.fits(entry))) return AGAIN;
+      if (!(await this.search.fits(entry))) return AGAIN;
       if (outputs.length > 0) restored = (await import("../memo/store/restore.ts")).restoreOutputs(place, entry);
     } catch (error) {
       if (!isTrouble(error)) throw error;
       this.notice(`running it, since its stored outputs cannot be restored: ${errorMessage(error)}`);
       this.mustRun = true;
-      await this.lookAgain();
+      await this.search.refresh();
       return AGAIN;
     }
     if (exitCode === 0) entry.markUsed();
@@ -268,7 +251,7 @@ class Memoised {
       this.notice("running it here too, since that run may be waiting for this one");
       this.alone = true;
     }
-    await this.lookAgain();
+    await this.search.refresh(true);
     return AGAIN;
   }
 
@@ -292,7 +275,7 @@ class Memoised {
       clearInterval(watch);
       await looking;
       // The last holder of a lock may have changed the inputs, however short the wait was.
-      if (this.hasLocks || performance.now() - asked > STALE_KEY_MS) await this.lookAgain();
+      if (this.hasLocks || performance.now() - asked > STALE_KEY_MS) await this.search.refresh();
       return signal.aborted ? AGAIN : this.fly(runInTurn);
     };
     try {
@@ -306,15 +289,24 @@ class Memoised {
   private async fly(run: Run): Attempt {
     const { cache, work, streams } = this;
     if (await this.flightElsewhere()) return AGAIN;
-    const flight = takeFlight(cache, (await this.lookup.flights())[0] as string);
+    const flight = takeFlight(cache, await this.search.ownFlight());
     try {
       if (!(flight || this.alone) || (await this.hasNews())) return AGAIN;
       const { runRecorded } = await import("../memo/store/run-recorded.ts");
       const { result, notStored } = await runRecorded({
-        ...{ cache, work, streams, run, key: this.lookup.key, sinks: this.sinks(), surroundings: traceSurroundings },
-        withdraw: (ended) => this.withdraw(ended),
+        ...{
+          cache,
+          work,
+          streams,
+          run,
+          key: this.search.lookup.key,
+          sinks: this.sinks(),
+          surroundings: traceSurroundings,
+        },
+        // An earlier pass for these files no longer stands once they have failed, or were run again by force.
+        withdraw: async ({ exitCode }) => (exitCode !== 0 || this.settings.force ? this.search.withdraw() : undefined),
         onStored: (path) => {
-          this.stored = { path, key: this.lookup.key };
+          this.stored = { path, key: this.search.lookup.key };
         },
       });
       if (notStored) this.notice(`not stored: ${notStored}`);
@@ -322,12 +314,6 @@ class Memoised {
     } finally {
       flight?.release();
     }
-  }
-
-  /** An earlier pass for these files no longer stands once they have failed, or were run again by force. */
-  private async withdraw({ exitCode }: RunResult): Promise<void> {
-    if (exitCode === 0 && !this.settings.force) return;
-    for await (const hash of this.lookup.hashes()) this.results.withdraw(hash);
   }
 
   /** Recorded and replayed output passes through drover on its way to the job's destinations. */

@@ -147,6 +147,20 @@ describe.skipIf(!CAN_TRACE)("inputs", () => {
     expect(box.read("dist")).toBe("two\n");
   });
 
+  test("a sandbox's placeholders count as absent, until one holds something", async () => {
+    const { box, verdict } = project();
+    const calls = async () => [
+      await verdict("ls -A >/dev/null; cat .gitmodules .claude/settings.json 2>/dev/null; true"),
+      (await box.drover(["memo", "true"])).stderr.includes("memo hit") ? "hit" : "stored",
+    ];
+    await calls();
+    for (const path of [".gitmodules", ".claude/settings.json"]) box.write(path, "");
+    fs.mkdirSync(box.path(".codex"));
+    expect(await calls()).toEqual(["hit", "hit"]);
+    box.write(".claude/settings.json", "{}");
+    expect(await calls()).toEqual(["stored", "stored"]);
+  });
+
   test("a file that it is handed open counts", async () => {
     const { box } = project({ b: "b\n" });
     const { stdout } = await box.bash("for file in src/a b; do drover memo --trace -- sh -c 'cat <&3' 3<$file; done");
@@ -372,6 +386,21 @@ describe.skipIf(!HAS_REACH)("where a listener is already there", () => {
     }
     const { checks } = JSON.parse((await under(box, ["doctor", "--json"])).stdout);
     expect(checks.find(({ name }) => name === "tracing")).toMatchObject({ status: "warn" });
+  });
+
+  test.each(["outside", "inside"])("a caller %s it shares its run with one on the other side", async (first) => {
+    const { box, args } = project();
+    const words = args(`echo >>"$T/runs"; cat .env; ${held(box)}`, ["--memo", "--scratch", `${box.root}/go`]);
+    const start = (isInside) => box.spawn([...(isInside ? ["reach", "listener"] : []), DROVER, ...words]);
+    box.write(".env", "old");
+    const runner = start(first === "inside");
+    await started(box);
+    const follower = start(first !== "inside");
+    await follower.sees(/the same run/);
+    release(box);
+    expect([(await runner.done).stdout, (await follower.done).stdout, runs(box)]).toEqual(["old", "old", 1]);
+    box.write(".env", "new");
+    expect((await start(false).done).stdout).toBe("new");
   });
 
   test("--memo falls back to the ordinary key, with the variables counted", async () => {

@@ -12,6 +12,7 @@ import {
   selects,
 } from "../files/patterns.ts";
 import { locate, type Place } from "../files/place.ts";
+import { isPlaceholder } from "../files/placeholders.ts";
 
 type Lister = (folder: BytePath) => Promise<FileList>;
 
@@ -74,7 +75,7 @@ async function expand(place: Place, pattern: Pattern, outputs: PatternSet, list:
   const names = named(tracked).concat(
     named(untracked)
       .concat(ignored)
-      .filter((name) => !selects(outputs, name)),
+      .filter((name) => !selects(outputs, name) && !isPlaceholder(place, name)),
   );
   if (!names.some((name) => statsOf(locate(place, name)))) throw matchesNothing(pattern);
   return statsOf(path)?.isSymbolicLink() && !pattern.glob ? [pattern.base, ...names] : names;

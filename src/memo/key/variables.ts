@@ -41,6 +41,10 @@ const IGNORED_IN_AGENTS = anyOf(
 const AGENT_FOLDER = /\/drover\/shims(\/|$)|\/codex-path$|\/tmp\/arg0\/codex-|\/copilot\/pkg\/.*\/ripgrep\//;
 const LOCALE = /^(LANG|LC_\w+)$/;
 
+export function isInAgent(environment: Environment): boolean {
+  return Object.keys(environment).some((name) => AGENT_MARKS.test(name) && environment[name]);
+}
+
 function isAgentsFolder(path: string, { DROVER_SHIMS: shims }: Environment): boolean {
   return AGENT_FOLDER.test(path) || (!!shims && `${path}/`.startsWith(`${shims}/`));
 }
@@ -54,7 +58,7 @@ export function usersPath(environment: Environment): string {
 /** What a traced key counts: all variables but the ignored ones, with a PATH that means the same for every agent. */
 export function countedVariables(environment: Environment, ignoring: readonly string[]): Record<string, string> {
   const set = Object.entries(environment).filter((pair): pair is [string, string] => typeof pair[1] === "string");
-  const inAgent = set.some(([name]) => AGENT_MARKS.test(name));
+  const inAgent = isInAgent(environment);
   // Codex sets this locale where other callers set none, and Node and Python take the two as one.
   const isPlainLocale =
     environment.LC_ALL === "C.UTF-8" || set.every(([name, value]) => !LOCALE.test(name) || value === "C.UTF-8");

@@ -9,6 +9,7 @@ import { firstUnignored } from "../files/list-files.ts";
 import { statsOf } from "../files/lookup.ts";
 import { matchesAny, matchesItself, parsePatterns, selects } from "../files/patterns.ts";
 import { locate } from "../files/place.ts";
+import { isPlaceholder } from "../files/placeholders.ts";
 import { packPaths, type Survey, stampAt, stampNow } from "../files/survey.ts";
 import { parseOutputs } from "../store/outputs.ts";
 import { storeFolder } from "../store/store.ts";
@@ -92,7 +93,11 @@ export class Visitors {
     const { place, rule } = this.work;
     const [{ included, excluded }, outputs] = [parsePatterns(place, rule.inputs), parseOutputs(place, rule.outputs)];
     const gone = [...this.seen].filter(
-      (name) => !matchesAny(excluded, name) && !selects(outputs, name) && !statsOf(locate(place, name)),
+      (name) =>
+        !matchesAny(excluded, name) &&
+        !selects(outputs, name) &&
+        !statsOf(locate(place, name)) &&
+        !isPlaceholder(place, name),
     );
     if (gone.length === 0) return undefined;
     const extensions = new Set(inputs.map((name) => posix.extname(name)).filter(Boolean));

@@ -37,7 +37,7 @@ export class Results {
 
   /** The keys of the entries with this hash that could serve the call. */
   keysOf(hash: string): string[] {
-    const merges = this.streams === "apart" || this.work.isTraced ? [false] : [true, false];
+    const merges = this.streams === "apart" ? [false] : [true, false];
     return [this.work.place.root, undefined].flatMap((tree) =>
       merges.map((isMerged) => entryKey(hash, { tree, isMerged })),
     );
@@ -48,13 +48,13 @@ export class Results {
     return this.filesOf(hash).some(({ identity }) => !this.tried.has(identity));
   }
 
-  /** Each entry that may be used, open until the next is asked for. */
-  *open(hash: string): Generator<Entry> {
+  /** Each entry that may be used, open until the next is asked for. With `onlyNew`, none from before the call. */
+  *open(hash: string, onlyNew = false): Generator<Entry> {
     for (const { key, path, identity } of this.filesOf(hash)) {
       this.tried.add(identity);
       const entry = openEntry(this.cache, path, key);
       try {
-        if (entry && this.accepts(entry)) yield entry;
+        if (entry && this.accepts(entry, onlyNew)) yield entry;
       } finally {
         entry?.close();
       }
@@ -63,8 +63,7 @@ export class Results {
 
   /** Removes the passes for files that have just been run again. */
   withdraw(hash: string): void {
-    const isMerged = !this.work.isTraced;
-    const merged = [this.work.place.root, undefined].map((tree) => entryKey(hash, { tree, isMerged }));
+    const merged = [this.work.place.root, undefined].map((tree) => entryKey(hash, { tree, isMerged: true }));
     for (const key of new Set([...this.keysOf(hash), ...merged])) removeFile(storedPath(this.cache, key, "passed"));
   }
 
@@ -79,11 +78,11 @@ export class Results {
     );
   }
 
-  private accepts({ manifest: { storedAt, exitCode, isOrdered } }: Entry): boolean {
+  private accepts({ manifest: { storedAt, exitCode, isOrdered } }: Entry, onlyNew: boolean): boolean {
     const { ttlMs } = this.work.rule;
     const ageMs = Date.now() - storedAt;
     const cameSince = ageMs >= 0 && storedAt > this.arrivedAt;
-    if (exitCode !== 0 && !cameSince) return false;
+    if ((exitCode !== 0 || onlyNew) && !cameSince) return false;
     if (ttlMs !== undefined && !cameSince && !(ageMs >= 0 && ageMs < ttlMs)) {
       this.refusal = `the stored result is ${formatDuration(Math.max(ageMs, 0))} old, past --ttl ${formatDuration(ttlMs)}`;
       return false;

@@ -76,6 +76,10 @@ class Concluder {
     const isAbove = footprint.above.includes(path);
     const isScratch = !isAbove && path !== footprint.tree && (given.scope.isScratch(name) || isTypeCheckCache(path));
     if (isScratch && !given.scope.hasExceptions(name)) return path.has(USE.touched) ? "scratch" : "nothing";
+    if (path.has(USE.placeholder) && !isWrittenBelow(path)) {
+      this.addRow(QUESTION.absentOrPlaceholder, name, KIND.absent, 0);
+      return "nothing";
+    }
     const below = new Set<Left>();
     for (const child of path.children()) {
       if (child === footprint.tree) this.visit(child, "", false);
@@ -237,6 +241,10 @@ class Concluder {
     this.result.firstLooks.push({ kinds: Uint8Array.from(kinds), stamps: Float64Array.from(stamps) });
     this.rows = { questions: [], names: [], kinds: [], stamps: [] };
   }
+}
+
+function isWrittenBelow(path: PathUse): boolean {
+  return path.has(USE.touched) || path.children().some(isWrittenBelow);
 }
 
 function isTypeCheckCache({ name, parent }: PathUse): boolean {

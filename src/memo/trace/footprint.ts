@@ -2,6 +2,7 @@ import { type BytePath, joinPath, toBytePath } from "../../os/byte-paths.ts";
 import { KIND } from "../files/contents.ts";
 import { nameOnDisk } from "../files/lookup.ts";
 import type { Place } from "../files/place.ts";
+import { isPlaceholder } from "../files/placeholders.ts";
 import { entriesOf, hashOfFile, isFile, type Look, linkTarget, lookAt, SOME_FOLDER } from "./looks.ts";
 import { PathTable, type PathUse, USE } from "./paths.ts";
 import { ASKED_BEFORE_KIND, HABIT, README, SETTINGS_ABOVE } from "./tools.ts";
@@ -174,7 +175,10 @@ export class Footprint {
     }
     this.now = lookAt(joinPath(folder.path, name));
     if (known && this.now.stamp !== known.stamp && !known.has(USE.touched)) known.uses |= USE.disturbed;
-    return known ?? this.table.add(folder, name, this.now);
+    if (known) return known;
+    const added = this.table.add(folder, name, this.now);
+    if (folder === this.tree && isPlaceholder(this.place, name)) added.uses |= USE.placeholder;
+    return added;
   }
 
   private keepHash(path: PathUse): void {

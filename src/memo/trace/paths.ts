@@ -37,6 +37,8 @@ export const USE = {
   sharedWrite: 1 << 17,
   /** A path went on below it, though it is no folder. */
   blocked: 1 << 18,
+  /** At first it was absent, or only a sandbox's placeholder. */
+  placeholder: 1 << 19,
 } as const;
 
 /** One real path: no link or `..` is in it. Most are only a row of the table, for which this is made when needed. */

@@ -4,6 +4,7 @@ import { type Cache, sha256 } from "../cache.ts";
 import { type Contents, KIND, kindOfMode } from "../files/contents.ts";
 import { hashPortably, stampFiles } from "../files/file-hashes.ts";
 import { locate, type Place } from "../files/place.ts";
+import { isPlaceholder } from "../files/placeholders.ts";
 import { bytesOf, DOUBT, HASH_WORDS, modeAt, packPaths } from "../files/survey.ts";
 import { withoutTreePath } from "../files/tree-path.ts";
 import { entriesOf, linkTarget, lookAt, stampDigest } from "./looks.ts";
@@ -22,6 +23,7 @@ export const QUESTION = {
   absentOrFile: 6,
   absentOrExecutable: 7,
   absentOrFolder: 8,
+  absentOrPlaceholder: 9,
 } as const;
 
 export const ABSENT_OR: Record<number, number> = {
@@ -140,6 +142,8 @@ export class Answerer {
     for (let row = 0; row < names.length; row++) {
       const [question, name] = [questions[row] as number, names[row] as BytePath];
       if (asksContent(question)) contentRows.push(row);
+      else if (question === QUESTION.absentOrPlaceholder)
+        kinds[row] = isPlaceholder(place, name) ? KIND.absent : KIND.file;
       else if (question !== QUESTION.listing) kinds[row] = kindAnswer(question, lookAt(locate(place, name)).kind);
       else setHash(row, listingHash(name, entriesOf(locate(place, name)), this.isLeftOut));
     }

@@ -3,6 +3,7 @@ import { type BytePath, parentOf, toBytePath } from "../../os/byte-paths.ts";
 import { realPath } from "../files/lookup.ts";
 import { matchesAny, type Pattern, type PatternSet, parsePatterns, selects } from "../files/patterns.ts";
 import { isOutside, isWithin, locate, type Place } from "../files/place.ts";
+import { isPlaceholder } from "../files/placeholders.ts";
 import type { MemoRule } from "../key/key.ts";
 import { isToolScratch, TYPE_CHECK_CACHE } from "./tools.ts";
 
@@ -73,6 +74,12 @@ export class Scope {
   }
 
   isLeftOutOfListings(name: BytePath): boolean {
-    return this.isScratch(name) || this.isExcluded(name) || this.isDeclared(name) || TYPE_CHECK_CACHE.name.test(name);
+    return (
+      this.isScratch(name) ||
+      this.isExcluded(name) ||
+      this.isDeclared(name) ||
+      TYPE_CHECK_CACHE.name.test(name) ||
+      isPlaceholder(this.place, name)
+    );
   }
 }

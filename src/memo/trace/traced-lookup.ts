@@ -1,7 +1,7 @@
 import { listNames } from "../../os/platform/listing.ts";
 import { type Cache, isTrouble, sha256 } from "../cache.ts";
 import { encodeContents } from "../files/contents.ts";
-import { type Key, observeInputs, type Work } from "../key/key.ts";
+import { type Key, listsInputs, observeInputs, type Work } from "../key/key.ts";
 import type { Lookup } from "../lookup.ts";
 import { readSetsOf, readSetsPath } from "../store/read-sets.ts";
 import { identityOf, storeFolder } from "../store/store.ts";
@@ -46,12 +46,13 @@ export class TracedLookup implements Lookup {
 
   /**
    * What a run will read is not known until it ends. Calls share a flight if they agree on all that an earlier run
-   * read, or, where there was none, on the whole tree.
+   * read, or, where there was none, on the inputs that they name, or else on the whole tree.
    */
   async flights(): Promise<string[]> {
     const hashes = await Array.fromAsync(this.hashes());
     const start = `${this.key.hash}-`;
     if (hashes.length > 0 && listNames(storeFolder(this.cache, "flights"), start).length === 0) return hashes;
+    if (listsInputs(this.work)) return [...hashes, start];
     this.wholeTree ??= observeInputs(this.cache, this.work.place, { inputs: [], outputs: this.work.rule.outputs }).then(
       (contents) => sha256(encodeContents(contents)),
       (error) => (isTrouble(error) ? sha256(this.work.place.root) : Promise.reject(error)),
