@@ -19,6 +19,9 @@ const HAS = {
   pytest: PYTHON,
   bun: true,
 };
+const lacking = Object.keys(HAS).filter((name) => !HAS[name]);
+if (lacking.length > 0 && process.env.DROVER_TEST_NO_SKIP) throw new Error(`the traced tools lack ${lacking}`);
+
 const ENV = {
   PATH: `node_modules/.bin:${dirname(process.execPath)}:${process.env.PATH}`,
   RUSTUP_HOME: process.env.RUSTUP_HOME ?? `${homedir()}/.rustup`,
