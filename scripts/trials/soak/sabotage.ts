@@ -19,7 +19,10 @@ export const SABOTAGES: Record<string, [file: string, text: string, broken: stri
 /** Builds a broken copy of drover in `folder`, and gives its path. */
 export function buildSabotaged(name: string, folder: string): string {
   if (!(name in SABOTAGES)) throw new Error(`no sabotage "${name}"; there are ${Object.keys(SABOTAGES).join(", ")}`);
-  const [file, text, broken] = SABOTAGES[name];
+  return buildBroken(SABOTAGES[name], folder);
+}
+
+export function buildBroken([file, text, broken]: [string, string, string], folder: string): string {
   for (const path of ["src", "scripts/release", "build.ts", "package.json", "tsconfig.json"]) {
     cpSync(`${PROJECT}/${path}`, `${folder}/${path}`, { recursive: true });
   }
