@@ -17,7 +17,7 @@ function share({ flaky, runs, trials }: Trial, rise: number, holds: (ids: string
     const groups = [false, true].map((onBase) => ({
       persona: undefined,
       onBase,
-      passes: new Map(),
+      tallies: { passed: new Map(), skipped: new Map() },
       runs: Array.from({ length: runs }, (_, run) => {
         const all = onBase ? rates : [...rates, ["broken", rise] as const];
         const findings = all.filter(([, rate]) => random() < rate).map(([id]) => ({ id, kind: "test", title: id }));

@@ -33,12 +33,13 @@ test("tells what is new, fixed, existing and unsure, in the JSON, the summary an
   const named = (...names) => names.map((name) => `test:test > ${name}`);
   expect(lists).toEqual({
     new: named("new"),
-    fixed: named("fixed"),
-    existing: named("gone", "hid", "old"),
+    fixed: named("fixed", "gone"),
+    existing: named("hid", "old"),
     unsure: named("rare"),
   });
   expect(result.comparison.new).toMatchObject([{ title: "test > new", seen: 4, seenOnBase: 0, of: 4 }]);
-  expect(result.comparison.existing.map(({ notRun }) => notRun)).toEqual([true, true, undefined]);
+  const { fixed, existing } = result.comparison;
+  expect([...fixed, ...existing].map(({ notRun }) => notRun)).toEqual([undefined, true, true, undefined]);
   expect(result.comparison.unsure[0].runsToSettle).toBeGreaterThan(16);
   expect(code).toBe(1);
   const lines = box.read("../log").trim().split("\n");
@@ -47,7 +48,7 @@ test("tells what is new, fixed, existing and unsure, in the JSON, the summary an
   expect(box.git(["worktree", "list"]).split("\n")).toHaveLength(1);
 
   const { stdout } = await box.drover(["multi-run", "--resume", ...args]);
-  expect(stdout).toMatch(/^broken: 1 new, 1 unsure, 1 fixed, 3 existing \(4 runs on your files and on HEAD/);
+  expect(stdout).toMatch(/^broken: 1 new, 1 unsure, 2 fixed, 2 existing \(4 runs on your files and on HEAD/);
   expect(stdout).toMatch(/1\/4 now +0\/4 on the base +test > rare +\(--repeat \d+ would settle it\)/);
   if (!findChromium()) return;
   await withPage(box.path("out/report.html"), {}, async (page) => {
@@ -71,6 +72,14 @@ test.each([
     1,
     0,
     { existing: [42, 5].map((n) => `sarif:R1 > a.c > m >> line ${n}`) },
+  ],
+  [
+    "a suite that no longer loads",
+    tests("!a"),
+    prints('<testsuite name="s"><error/></testsuite>'),
+    4,
+    1,
+    { new: ["test:s"], existing: ["test:test > a"] },
   ],
   ["a new namesake", tests("!a"), prints(suites({ s: "!a", t: "a" })), 1, 0, { existing: ["test:test > a >> s"] }],
 ])("%s", async (_, base, own, repeat, code, lists) => {

@@ -31,8 +31,8 @@ export function describePlan({ repeat, minAgreement, diff, base, stoppedAt }: Mu
 
 /** What the counts of a compared finding do not say. */
 export function describeDoubt({ runsToSettle, notRun, seen }: ComparedFinding, isExisting: boolean): string {
-  if (notRun) return "did not run on your files";
-  if (runsToSettle === undefined) return isExisting && seen === 0 ? "may be fixed" : "";
+  if (notRun) return isExisting ? "did not run on your files" : "gone from the report, not passed";
+  if (runsToSettle === undefined) return isExisting && seen === 0 ? "not seen now, which may be chance" : "";
   return runsToSettle === null ? "more runs would not settle it" : `--repeat ${runsToSettle} would settle it`;
 }
 

@@ -7,8 +7,8 @@ export interface RunGroup {
   persona: string | undefined;
   onBase: boolean;
   runs: RunRecord[];
-  /** In how many of the runs each test passed, by `passKey`. Only under `--against`. */
-  passes: Map<number, number>;
+  /** In how many of the runs each test passed, and was skipped, by `testKey`. Only under `--against`. */
+  tallies: Record<"passed" | "skipped", Map<number, number>>;
 }
 
 /** Collects the records that the result is made from. */
@@ -21,10 +21,10 @@ export class Ledger {
     return this.items > LIMITS.itemsInResult;
   }
 
-  add({ persona, onBase }: PlannedRun, { passed = [], ...record }: RunRecord): void {
+  add({ persona, onBase }: PlannedRun, { rollCall, ...record }: RunRecord): void {
     let group = this.groups.find((known) => known.persona === persona?.name && known.onBase === onBase);
     if (!group) {
-      group = { persona: persona?.name, onBase, runs: [], passes: new Map() };
+      group = { persona: persona?.name, onBase, runs: [], tallies: { passed: new Map(), skipped: new Map() } };
       this.groups.push(group);
     }
     // Messages would be most of the memory, so only a finding's first is kept.
@@ -36,7 +36,10 @@ export class Ledger {
       return { ...finding, message };
     };
     group.runs.push({ ...record, findings: record.findings.map(lighten) });
-    for (const key of passed) group.passes.set(key, (group.passes.get(key) ?? 0) + 1);
+    for (const state of ["passed", "skipped"] as const) {
+      const tally = group.tallies[state];
+      for (const key of rollCall?.[state] ?? []) tally.set(key, (tally.get(key) ?? 0) + 1);
+    }
     this.items += itemCount(record);
   }
 }

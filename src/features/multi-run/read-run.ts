@@ -115,7 +115,7 @@ async function readParts(plan: Plan, evidence: Evidence): Promise<Part[]> {
   return files.flat();
 }
 
-async function combine(parts: readonly Part[], exitCode: number, listsPassed: boolean): Promise<RunReading> {
+async function combine(parts: readonly Part[], exitCode: number, takesRollCall: boolean): Promise<RunReading> {
   const format = [...new Set(parts.map((part) => part.format))].join("+") || "exit";
   const envelope = parts.find((part) => "reading" in part);
   if (envelope && parts.length === 1) return { ...envelope.reading, format };
@@ -123,7 +123,7 @@ async function combine(parts: readonly Part[], exitCode: number, listsPassed: bo
     throw new UnreadableReport(`--report matches ${parts.length} files, and an envelope must be the only one`);
   const testReports = parts.filter((part) => "cases" in part);
   const cases = testReports.flatMap((part) => part.cases);
-  const results = testReports.length > 0 ? await about("the report", () => resultsOf(cases, listsPassed)) : undefined;
+  const results = testReports.length > 0 ? await about("the report", () => resultsOf(cases, takesRollCall)) : undefined;
   if (results?.tests.total === 0 && results.findings.length === 0)
     throw new UnreadableReport("the report holds no tests");
   const analysed = parts.flatMap((part) => ("results" in part ? part.results : []));

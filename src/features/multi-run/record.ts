@@ -36,6 +36,11 @@ export type Requests = Record<string, number[]>;
 
 export type TestCounts = Record<"total" | "failed" | "skipped", number>;
 
+export type TestName = Pick<Finding, "id" | "place">;
+
+/** The tests of a run that are no findings. */
+export type RollCall<Test> = Record<"passed" | "skipped", Test[]>;
+
 /** One run, whatever its format. The vote and the persona diff see nothing else. */
 export interface RunRecord {
   index: number;
@@ -54,8 +59,8 @@ export interface RunRecord {
   error?: { code: string; message: string };
   tests?: TestCounts;
   findings: Finding[];
-  /** The `passKey` of each test that passed. Only under `--against`, which must tell a fixed test from a removed one. */
-  passed?: number[];
+  /** By `testKey`. Only under `--against`, which must tell a fixed test from one that did not run. */
+  rollCall?: RollCall<number>;
   requests: Requests;
   controls: string[];
   answer?: unknown;
@@ -75,17 +80,17 @@ export const RUN_RECORD: ShapeOf<RunRecord> = {
   tests: optional(mapOf("number")),
   findings: [{ id: "string", kind: "string", title: "string", message: optional("string") }],
   requests: mapOf(["number"]),
-  passed: optional(["number"]),
+  rollCall: optional({ passed: ["number"], skipped: ["number"] }),
   controls: ["string"],
   usage: optional({ judgments: "number", generations: "number" }),
 };
 
 /** What a run's ending and its report say. */
 export type RunReading = Pick<RunRecord, "missionOutcome"> &
-  Partial<Omit<RunRecord, "index" | "outcome" | "passed" | "commandExitCode" | "durationMs" | "envelopePath">> & {
+  Partial<Omit<RunRecord, "index" | "outcome" | "rollCall" | "commandExitCode" | "durationMs" | "envelopePath">> & {
     /** The envelope as the command printed it, if it did. */
     envelope?: string;
-    passed?: Pick<Finding, "id" | "place">[];
+    rollCall?: RollCall<TestName>;
   };
 
 /** Thrown by a reader. It makes the run `crashed`, with this cause. */
@@ -128,20 +133,20 @@ export type RunFacts = Pick<RunRecord, "index" | "commandExitCode" | "durationMs
   relocate(text: string): string;
 };
 
-export function itemCount({ findings = [], requests = {}, controls = [] }: Omit<RunReading, "passed">): number {
+export function itemCount({ findings = [], requests = {}, controls = [] }: Omit<RunReading, "rollCall">): number {
   return findings.length + Object.keys(requests).length + controls.length;
 }
 
-export function placedId({ id, place }: Pick<Finding, "id" | "place">): string {
+export function placedId({ id, place }: TestName): string {
   return place === undefined ? id : clipIdentity(`${id} >> ${place}`);
 }
 
 /** A short stand-in for an id, since a run may hold a million tests that passed. */
-export function passKey(id: string): number {
+export function testKey(id: string): number {
   return Number(Bun.hash.xxHash64(id) >> 12n);
 }
 
-function relocated<T extends Pick<Finding, "id" | "place">>(named: T, relocate: RunFacts["relocate"]): T {
+function relocated<T extends TestName>(named: T, relocate: RunFacts["relocate"]): T {
   return { ...named, id: clipIdentity(relocate(named.id)), place: named.place && clipIdentity(relocate(named.place)) };
 }
 
@@ -164,7 +169,13 @@ export function makeRecord(read: RunReading, { hasGoal, relocate, index, ...fact
   const tooMany = `the run has more than the limit of ${LIMITS.itemsInRun} findings, requests and controls`;
   const { envelope: _, ...reading } = itemCount(read) > LIMITS.itemsInRun ? crashed("E_REPORT", tooMany) : read;
   const { ok = true, missionOutcome, findings = [], requests = {}, controls = [] } = reading;
-  const passed = reading.passed?.map((test) => relocated(test, relocate));
+  const { rollCall } = reading;
+  // Both forms of each id, since only the other runs can tell which of them will be used.
+  const keysOf = (tests: readonly TestName[]): number[] => [
+    ...new Set(
+      tests.map((test) => relocated(test, relocate)).flatMap((test) => [testKey(test.id), testKey(placedId(test))]),
+    ),
+  ];
   const goalOutcome = hasGoal && ok ? (reading.goalOutcome ?? missionOutcome) : undefined;
   return {
     index,
@@ -175,8 +186,7 @@ export function makeRecord(read: RunReading, { hasGoal, relocate, index, ...fact
     exitCode: reading.exitCode ?? OUTCOME_EXIT_CODES[missionOutcome],
     ...facts,
     findings: distinct(findings, relocate),
-    // Both forms, since only the other runs can tell which of them will be its id.
-    passed: passed && [...new Set(passed.flatMap((test) => [test.id, placedId(test)]).map(passKey))],
+    rollCall: rollCall && { passed: keysOf(rollCall.passed), skipped: keysOf(rollCall.skipped) },
     requests,
     controls,
   };

@@ -1,7 +1,7 @@
 import type { RunGroup } from "../ledger.ts";
 import { LIMITS } from "../limits.ts";
 import { isBroken, type RunOutcome } from "../outcome.ts";
-import { type Finding, passKey, type RunRecord } from "../record.ts";
+import { type Finding, type RunRecord, testKey } from "../record.ts";
 import { leastLead, runsToSettle } from "./permutation.ts";
 
 export const CHANGES = ["new", "unsure", "fixed", "existing"] as const;
@@ -14,7 +14,7 @@ export interface ComparedFinding extends Pick<Finding, "id" | "kind" | "title" |
   of: number;
   /** For an unsure one: the `--repeat` that would settle it at these rates, or null if none would. */
   runsToSettle?: number | null;
-  /** It failed on the base, and on the user's files it was skipped, missing or never reached. */
+  /** The user's files had no run in which it passed or failed: it was skipped, removed or never reached. */
   notRun?: true;
 }
 
@@ -67,23 +67,47 @@ function sightingsIn(groups: readonly RunGroup[], countsCrashes: boolean): Sight
   return [...all.values()];
 }
 
-/** Gives a function that counts the runs of one side that show a finding to be absent, and do not just lack it. */
-function absences(groups: readonly RunGroup[], onBase: boolean): (sightings: Sightings) => number {
-  const sides = groups.filter((group) => group.onBase === onBase);
-  const byPersona = new Map(sides.map((side) => [side.persona, { ...side, blind: side.runs.filter(isBlind) }]));
-  return ({ finding, persona, own, base }) => {
-    const { runs = [], blind = [], passes } = byPersona.get(persona) ?? {};
-    const seenIn = onBase ? base : own;
+/** What one persona's runs on one side can show about a finding that they lack. */
+class Side {
+  private readonly blind: RunRecord[];
+  /** Runs in which tests may be missing because what holds them failed. */
+  private readonly partial: RunRecord[];
+
+  constructor(private readonly group: RunGroup) {
+    this.blind = group.runs.filter(isBlind);
+    this.partial = group.runs.filter((run) => isBlind(run) || run.findings.some(({ isSuite }) => isSuite));
+  }
+
+  /** How many runs show the finding to be absent, and do not just lack it. */
+  absences(finding: Finding, seenIn: readonly number[]): number {
+    const { runs, onBase } = this.group;
+    const lacking = (some: readonly RunRecord[]): number =>
+      some.filter(({ index }) => !seenIn.includes(index - 1)).length;
+    const unseen = runs.length - seenIn.length;
     if (finding.kind === "run") {
-      // A run with findings may also have failed for the reason that has none, and a broken one proves nothing.
+      // A run with findings may also have failed for the reason that has none.
       const hides = ({ missionOutcome }: RunRecord): boolean =>
         finding.id === "run:defects-found" && !onBase ? missionOutcome !== "clean" : isBroken(missionOutcome);
-      return runs.filter((run) => !hides(run) && finding.id !== failuresOf(run, true)[0]?.id).length;
+      return unseen - lacking(runs.filter(hides));
     }
-    // Only a pass shows a test to be fixed. On the base it need not exist: a new test that fails is new.
-    if (finding.kind === "test" && !finding.isSuite && !onBase) return passes?.get(passKey(finding.id)) ?? 0;
-    return runs.length - seenIn.length - blind.filter(({ index }) => !seenIn.includes(index - 1)).length;
-  };
+    // A test that the base skips or lacks, and that fails now, is still new.
+    if (!isTest(finding) || onBase) return unseen - lacking(this.blind);
+    const removed = unseen - lacking(this.partial) - this.count("skipped", finding);
+    return Math.min(unseen, Math.max(this.count("passed", finding), removed));
+  }
+
+  /** Whether the finding came from something that these runs never got to, as far as they show. */
+  neverRan(finding: Finding): boolean {
+    return isTest(finding) ? this.count("passed", finding) === 0 : this.blind.length === this.group.runs.length;
+  }
+
+  private count(state: "passed" | "skipped", { id }: Finding): number {
+    return this.group.tallies[state].get(testKey(id)) ?? 0;
+  }
+}
+
+function isTest({ kind, isSuite }: Finding): boolean {
+  return kind === "test" && !isSuite;
 }
 
 /**
@@ -96,20 +120,22 @@ export function compare(groups: readonly RunGroup[], repeat: number, countsCrash
   // Swapping the sides swaps rises and falls, so one lead serves the one-sided test of each.
   const enough = all.some(({ own, base }) => own.length !== base.length) ? leastLead(patterns, repeat) : Infinity;
   const runsFor = runsToSettle(patterns, repeat, LIMITS.repeat);
-  const [absentOnBase, absentNow] = [absences(groups, true), absences(groups, false)];
+  const sides = new Map(groups.map((group) => [`${group.onBase} ${group.persona}`, new Side(group)]));
   const comparison: Comparison = { new: [], fixed: [], existing: [], unsure: [] };
-  for (const sightings of all) {
-    const { id, kind, title, file, message } = sightings.finding;
-    const [seen, seenOnBase] = [sightings.own.length, sightings.base.length];
-    const compared = { id, kind, title, file, message, persona: sightings.persona, seen, seenOnBase, of: repeat };
+  for (const { finding, persona, own, base } of all) {
+    const [now, before] = [false, true].map((onBase) => sides.get(`${onBase} ${persona}`)) as [Side, Side];
+    const { id, kind, title, file, message } = finding;
+    const [seen, seenOnBase] = [own.length, base.length];
+    const notRun = (seen === 0 && kind !== "run" && now.neverRan(finding)) || undefined;
+    const compared = { id, kind, title, file, message, persona, seen, seenOnBase, of: repeat, notRun };
     // Each run that does not show the finding's absence counts against the claim.
-    const rise = seen - (repeat - absentOnBase(sightings));
-    const fall = seenOnBase - (repeat - Math.min(absentNow(sightings), repeat - seen));
+    const rise = seen - (repeat - before.absences(finding, base));
+    const fall = seenOnBase - (repeat - now.absences(finding, own));
     if (rise >= enough) comparison.new.push(compared);
     else if (fall >= enough) comparison.fixed.push(compared);
     else if (seenOnBase === 0 || 2 * (seen - seenOnBase) >= repeat)
       comparison.unsure.push({ ...compared, runsToSettle: runsFor(rise) });
-    else comparison.existing.push(seen === 0 && absentNow(sightings) === 0 ? { ...compared, notRun: true } : compared);
+    else comparison.existing.push(compared);
   }
   const lead = ({ seen, seenOnBase }: ComparedFinding): number => Math.abs(seen - seenOnBase);
   for (const change of CHANGES) comparison[change].sort((a, b) => lead(b) - lead(a) || (a.id < b.id ? -1 : 1));

@@ -1,4 +1,4 @@
-import type { Finding, TestCounts } from "../record.ts";
+import type { Finding, RollCall, TestCounts, TestName } from "../record.ts";
 import { excerpt, identity, present, type ReportContext, requireFew, type TestCase } from "./report.ts";
 
 /**
@@ -24,12 +24,12 @@ export function joinTries(
 export interface TestResults {
   tests: TestCounts;
   findings: Finding[];
-  /** The tests that ran and passed, if they were asked for. */
-  passed?: Pick<Finding, "id" | "place">[];
+  /** Only if it was asked for. */
+  rollCall?: RollCall<TestName>;
 }
 
 /** Counts the cases of all of a run's reports, and makes a finding of each that failed. */
-export function resultsOf(cases: readonly TestCase[], listsPassed: boolean): TestResults {
+export function resultsOf(cases: readonly TestCase[], takesRollCall: boolean): TestResults {
   const tests = { total: 0, failed: 0, skipped: 0 };
   for (const { state, isSuite } of cases) {
     if (isSuite) continue;
@@ -41,9 +41,9 @@ export function resultsOf(cases: readonly TestCase[], listsPassed: boolean): Tes
   const failed = cases.filter(isFinding);
   requireFew(failed.length);
   const failedNames = new Set(failed.map(({ names }) => names.at(-1)));
-  const wanted = listsPassed ? cases : cases.filter(({ names }) => failedNames.has(names.at(-1)));
+  const wanted = takesRollCall ? cases : cases.filter(({ names }) => failedNames.has(names.at(-1)));
   const findings: Finding[] = [];
-  const passed: TestResults["passed"] = [];
+  const rollCall: RollCall<TestName> = { passed: [], skipped: [] };
   for (const [id, namesakes] of Map.groupBy(wanted, ({ names }) => identity("test", names))) {
     const seenAt = new Map<string | undefined, number>();
     const places = namesakes.map(({ place, isUniquelyNamed }) => {
@@ -55,7 +55,7 @@ export function resultsOf(cases: readonly TestCase[], listsPassed: boolean): Tes
     for (const [index, one] of namesakes.entries()) {
       const { names, state, message, file, isSuite } = one;
       const place = places[index];
-      if (listsPassed && (state === "passed" || state === "retried")) passed.push({ id, place });
+      if (takesRollCall && state !== "failed") rollCall[state === "skipped" ? state : "passed"].push({ id, place });
       if (!isFinding(one)) continue;
       // Some runners give a test's whole name as its class name too.
       const title = names.filter((name, at) => name !== names[at - 1]).join(" > ");
@@ -63,5 +63,5 @@ export function resultsOf(cases: readonly TestCase[], listsPassed: boolean): Tes
       findings.push({ id, kind: "test", title, ...details, place, hasNamesake, isSuite });
     }
   }
-  return { tests, findings, passed: listsPassed ? passed : undefined };
+  return { tests, findings, rollCall: takesRollCall ? rollCall : undefined };
 }

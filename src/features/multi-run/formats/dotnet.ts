@@ -22,19 +22,19 @@ const trxState = statesFrom({
 export function readTrx(document: Fields): Report {
   const [run = {}] = childrenOf(document, "TestRun");
   const definitions = elementsAt(run, "TestDefinitions", "UnitTest");
-  const methods = new Map(definitions.map((test) => [attribute(test, "id"), childrenOf(test, "TestMethod")[0]]));
+  const methods = new Map(definitions.map((test) => [attribute(test, "@id"), childrenOf(test, "TestMethod")[0]]));
   const casesIn = (list: Fields, depth: number): TestCase[] =>
     tagsIn(list)
       .flatMap((tag) => childrenOf(list, tag))
       .flatMap((result) => {
         requireShallow(depth);
-        const method = methods.get(attribute(result, "testId"));
+        const method = methods.get(attribute(result, "@testId"));
         const own = {
           // Older runners put the assembly and its version after a comma.
-          names: namesOf(attribute(method, "className")?.replace(/, .*/s, ""), attribute(result, "testName")),
+          names: namesOf(attribute(method, "@className")?.replace(/, .*/s, ""), attribute(result, "@testName")),
           // The schema's default, which MSTest leaves out.
-          state: trxState(attribute(result, "outcome") ?? "Error"),
-          place: assemblyName(attribute(method, "codeBase")),
+          state: trxState(attribute(result, "@outcome") ?? "Error"),
+          place: assemblyName(attribute(method, "@codeBase")),
           message: textAt(result, "Output", "ErrorInfo", "Message"),
         };
         // The rows of a data-driven test, or the steps of an ordered one.
@@ -45,8 +45,8 @@ export function readTrx(document: Fields): Report {
   const cases = childrenOf(run, "Results").flatMap((results) => casesIn(results, 0));
   const [summary = {}] = childrenOf(run, "ResultSummary");
   // A test host that crashes leaves only passes behind, and says so here.
-  if (/^(failed|error|aborted|timeout)$/i.test(attribute(summary, "outcome") ?? "") && !hasFailure(cases)) {
-    const error = elementsAt(summary, "RunInfos", "RunInfo").find((info) => attribute(info, "outcome") === "Error");
+  if (/^(failed|error|aborted|timeout)$/i.test(attribute(summary, "@outcome") ?? "") && !hasFailure(cases)) {
+    const error = elementsAt(summary, "RunInfos", "RunInfo").find((info) => attribute(info, "@outcome") === "Error");
     cases.push({ names: ["(the test run)"], state: "failed", isSuite: true, message: error && textAt(error, "Text") });
   }
   return { cases };
@@ -64,10 +64,10 @@ const nunitResult = statesFrom({
 
 /** NUnit 3 has `result` and `label`, 2.5 has `result`, and earlier versions only `success` and `executed`. */
 function nunitState(element: Fields): CaseState {
-  if (attribute(element, "label") === "Invalid") return "failed";
-  const word = attribute(element, "result") ?? attribute(element, "success");
+  if (attribute(element, "@label") === "Invalid") return "failed";
+  const word = attribute(element, "@result") ?? attribute(element, "@success");
   const state = word === undefined ? "skipped" : nunitResult(word);
-  return state === "passed" && /^false$/i.test(attribute(element, "executed") ?? "") ? "skipped" : state;
+  return state === "passed" && /^false$/i.test(attribute(element, "@executed") ?? "") ? "skipped" : state;
 }
 
 export function readNunit(document: Fields): Report {
@@ -75,8 +75,8 @@ export function readNunit(document: Fields): Report {
   let failures = 0;
   const visit = (tag: string, element: Fields, place: string | undefined, depth: number): void => {
     requireShallow(depth);
-    const name = attribute(element, "fullname") ?? attribute(element, "name");
-    const isAssembly = attribute(element, "type") === "Assembly";
+    const name = attribute(element, "@fullname") ?? attribute(element, "@name");
+    const isAssembly = attribute(element, "@type") === "Assembly";
     const before = failures;
     for (const key of ["test-run", "test-results", "results", "test-suite", "test-case"]) {
       for (const child of childrenOf(element, key))
@@ -85,7 +85,7 @@ export function readNunit(document: Fields): Report {
     const isSuite = tag !== "test-case";
     const state = nunitState(element);
     // A suite fails with any of its tests. Its teardown comes after them, so that failure is its own.
-    if (isSuite && (state !== "failed" || (failures > before && attribute(element, "site") !== "TearDown"))) return;
+    if (isSuite && (state !== "failed" || (failures > before && attribute(element, "@site") !== "TearDown"))) return;
     if (state === "failed") failures++;
     const names = [(isAssembly ? assemblyName(name) : name) ?? (isSuite ? "(the test run)" : "(unnamed)")];
     cases.push({ names, state, place, isSuite: isSuite || undefined, message: textAt(element, "failure", "message") });
@@ -100,21 +100,21 @@ const xunitState = statesFrom({ passed: "pass", failed: "fail", skipped: "skip n
 export function readXunit(document: Fields): Report {
   const assemblies = [...elementsAt(document, "assemblies", "assembly"), ...childrenOf(document, "assembly")];
   const cases = assemblies.flatMap((assembly): TestCase[] => {
-    const place = assemblyName(attribute(assembly, "name"));
+    const place = assemblyName(attribute(assembly, "@name"));
     const groups = [assembly, ...childrenOf(assembly, "collection"), ...childrenOf(assembly, "class")];
     const tests = groups.flatMap((group) => childrenOf(group, "test"));
     // Failures outside any test, such as a fixture's clean-up.
     const errors = [...elementsAt(assembly, "errors", "error"), ...groups.filter(({ failure }) => failure)];
     return [
       ...tests.map((test) => ({
-        names: namesOf(attribute(test, "type"), attribute(test, "name")),
-        state: xunitState(attribute(test, "result")),
+        names: namesOf(attribute(test, "@type"), attribute(test, "@name")),
+        state: xunitState(attribute(test, "@result")),
         place,
         message: textAt(test, "failure", "message"),
-        file: attribute(test, "source-file"),
+        file: attribute(test, "@source-file"),
       })),
       ...errors.map((error) => ({
-        names: present([attribute(error, "name"), attribute(error, "type") ?? "error"]),
+        names: present([attribute(error, "@name"), attribute(error, "@type") ?? "error"]),
         state: "failed" as const,
         place,
         message: textAt(error, "failure", "message"),

@@ -1,12 +1,16 @@
 import { type Fields, text } from "../../../os/json.ts";
 import { joinTries } from "./cases.ts";
-import { type CaseState, present, type Report, type ReportContext, type TestCase } from "./report.ts";
+import type { CaseState, Report, ReportContext, TestCase } from "./report.ts";
 import { attribute, childrenOf, requireShallow, tagsIn } from "./xml.ts";
 
 /** googletest and CTest mark such a test with an attribute, and no element. */
 const DID_NOT_RUN = /^(not_?run|disabled|skip(ped)?|ignored|suppressed|pending|untested)$/i;
 const FAILURES = ["failure", "error"];
 const FAILED_TRIES = ["flakyFailure", "flakyError"];
+
+function didNotRun(word: string | undefined): boolean {
+  return word !== undefined && DID_NOT_RUN.test(word);
+}
 
 function firstOf(element: Fields, tags: readonly string[]): Fields | undefined {
   const tag = tags.find((name) => element[name] !== undefined);
@@ -15,29 +19,34 @@ function firstOf(element: Fields, tags: readonly string[]): Fields | undefined {
 
 /** As in Jenkins, `skipped` outranks a failure: that is how a failing to-do is written. An `error` is never expected. */
 function stateOf(element: Fields): CaseState {
-  const result = attribute(element, "result");
+  const result = attribute(element, "@result");
   if (element.error !== undefined) return "failed";
   // googletest says itself that a test ran to its end, though it asked to be skipped after a failure.
   if (element.skipped !== undefined && result !== "completed") return "skipped";
   if (element.failure !== undefined) return "failed";
-  if ([attribute(element, "status"), result].some((word) => word && DID_NOT_RUN.test(word))) return "skipped";
-  if (element.skipped !== undefined) return "skipped";
+  if (element.skipped !== undefined || didNotRun(result) || didNotRun(attribute(element, "@status"))) return "skipped";
   return firstOf(element, FAILED_TRIES) ? "retried" : "passed";
 }
 
-function caseOf(element: Fields, suites: readonly string[]): TestCase {
-  const failure = firstOf(element, FAILURES) ?? firstOf(element, FAILED_TRIES);
-  const file = attribute(element, "file");
-  const className = attribute(element, "classname");
+/** `suites` names the suites around it, from the outermost. */
+function caseOf(element: Fields, suites: string): TestCase {
+  const state = stateOf(element);
+  const failure = state === "passed" ? undefined : (firstOf(element, FAILURES) ?? firstOf(element, FAILED_TRIES));
+  const file = attribute(element, "@file");
+  const [className, name = "(unnamed)"] = [attribute(element, "@classname"), attribute(element, "@name")];
   return {
-    names: present([className, attribute(element, "name") ?? "(unnamed)"]),
-    state: stateOf(element),
-    place: present([...suites, file]).join(" > "),
-    message: failure && (attribute(failure, "message") || text(failure["#text"]) || attribute(failure, "type")),
+    names: className ? [className, name] : [name],
+    state,
+    place: within(suites, file),
+    message: failure && (attribute(failure, "@message") || text(failure["#text"]) || attribute(failure, "@type")),
     file,
     // pytest writes a second case for a failed teardown, and one for each rerun.
-    isUniquelyNamed: suites[0] === "pytest",
+    isUniquelyNamed: suites === "pytest",
   };
+}
+
+function within(outer: string, name: string | undefined): string {
+  return outer && name ? `${outer} > ${name}` : outer || (name ?? "");
 }
 
 /** Reads cases at any depth, and ignores the counts in the headers. */
@@ -45,27 +54,27 @@ export function readJunit(document: Fields, context: ReportContext): Report {
   const cases: TestCase[] = [];
   const lines = new Map<TestCase, string>();
   let failures = 0;
-  const visit = (tag: string, element: Fields, suites: readonly string[], depth: number): void => {
+  const visit = (tag: string, element: Fields, suites: string, depth: number): void => {
     requireShallow(depth);
-    const before = { cases: cases.length, failures };
-    const inner = tag === "testsuite" || tag === "testcase" ? present([...suites, attribute(element, "name")]) : suites;
+    const [casesBefore, failuresBefore] = [cases.length, failures];
     for (const key of tagsIn(element)) {
       if (typeof element[key] === "string" && key !== "testcase") continue;
+      const inner = tag === "testsuite" || tag === "testcase" ? within(suites, attribute(element, "@name")) : suites;
       for (const child of childrenOf(element, key)) visit(key, child, inner, depth + 1);
     }
     if (tag !== "testcase" && tag !== "testsuite") return;
     const own = caseOf(element, suites);
-    if (tag === "testsuite" || cases.length > before.cases) {
+    if (tag === "testsuite" || cases.length > casesBefore) {
       // Jenkins reads a suite's `error` as a class that failed to load. A `failure` may only repeat its tests'.
-      const isOwn = element.error !== undefined || (element.failure !== undefined && failures === before.failures);
+      const isOwn = element.error !== undefined || (element.failure !== undefined && failures === failuresBefore);
       if (!isOwn) return;
       Object.assign(own, { state: "failed", isSuite: true });
     }
     if (own.state === "failed") failures++;
-    const line = attribute(element, "line");
+    const line = attribute(element, "@line");
     if (line) lines.set(own, line);
     cases.push(own);
   };
-  visit("", document, [], 0);
+  visit("", document, "", 0);
   return { cases: joinTries(cases, (one) => JSON.stringify([one.names, one.place, lines.get(one)]), context) };
 }

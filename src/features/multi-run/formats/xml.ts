@@ -51,8 +51,8 @@ export function textAt(element: Fields, ...tags: string[]): string | undefined {
 }
 
 /** Undefined also where it is empty. */
-export function attribute(element: Fields | undefined, name: string): string | undefined {
-  return text(element?.[`@${name}`]) || undefined;
+export function attribute(element: Fields | undefined, key: `@${string}`): string | undefined {
+  return text(element?.[key]) || undefined;
 }
 
 export function requireShallow(depth: number): void {
