@@ -95,6 +95,9 @@ test("a report that proves nothing is crashed, with the cause", async () => {
   const causes = [
     ["1..3\nok 1\nok 2\nok 2\n", "has test 2 where 3 is due"],
     ["1..1\nok 1\n1..1\n", "more than one plan"],
+    ["TAP version 12\n1..1\nok 1\n", "only 13 and 14"],
+    ["1..1\nnot \nok 1\n", "on another line"],
+    ["ok 1\n1..1 # done\n", "comment on its plan"],
     ["ok 1\n1..2\nok 2\n", "after its closing plan"],
     ["1..1\nTAP version 13\nok 1\n", "version after its start"],
     [go(["run", "TestA"], ["pass", "TestA"]), "no result for the package p"],
@@ -188,4 +191,11 @@ test("a vote on exit codes says so, and a headline does not hide a flake", async
   expect(box.read("out/report.html")).toContain("<title>clean, but flaky");
   expect((await multiRun(box, script)).result).toMatchObject({ missionOutcome: "clean", exitCodesOnly: true });
   expect((await box.drover(["multi-run", "printf", "1..1\\nok 1\\n"])).stdout).toMatch(/^clean: (?![\s\S]*alone)/);
+});
+
+test("results that Go replays from its cache get a warning", async () => {
+  const box = sandbox();
+  const cached = JSON.stringify({ Action: "output", Package: "p", Output: "ok  \tp\t(cached)\n" });
+  box.write("events", `${go(["run", "TestA"], ["pass", "TestA"])}${cached}\n${go(["pass"])}`);
+  expect((await box.drover(["multi-run", "cat", "events"])).stdout).toContain("from its cache in 1 run");
 });

@@ -54,7 +54,7 @@ export const DOTNET = {
   nunit2: `<?xml version="1.0"?>
 <test-results name="Shop.dll"><test-suite name="Cart" success="False"><results>
 <test-case name="Shop.Cart.Adds" executed="True" success="True"/>
-<test-case name="Shop.Cart.Totals" executed="True" result="Failure" success="False"/>
+<test-case name="Shop.Cart.Totals" executed="True"><failure/></test-case>
 <test-case name="Shop.Cart.Ships" executed="False"/>
 </results></test-suite></test-results>
 `,

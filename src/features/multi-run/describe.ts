@@ -91,7 +91,10 @@ export function warningsOf({ cells, diff, exitCodesOnly }: MultiRunResult): stri
   const ofPersonas = cells.flatMap(({ persona, sessionLost, notObserved, runs }) => {
     const who = persona ?? "the session";
     const isBlind = diff && cells.length > 1 && runs.every((run) => run.error);
+    const replays = runs.filter((run) => run.replayed).length;
     return [
+      replays > 0 &&
+        `go test answered from its cache in ${plural(replays, "run")}, without running those tests; add -count=1`,
       sessionLost && `${who} may have lost its login ${sessionLost}`,
       diff && notObserved && `${who} is not compared, because no run saw the app: ${notObserved}`,
       isBlind && `every run of ${who} crashed, so what it lacks in the diff says nothing about its access`,

@@ -135,6 +135,7 @@ async function combine(parts: readonly Part[], exitCode: number, takesRollCall: 
     missionOutcome: hasFinding || exitCode !== 0 ? "defects-found" : "clean",
     reason: exitCode !== 0 && !hasFinding ? unexplained : undefined,
     ...results,
+    replayed: testReports.some(({ isReplayed }) => isReplayed) || undefined,
     findings,
   };
 }

@@ -58,6 +58,8 @@ export interface RunRecord {
   failureKind?: string;
   error?: { code: string; message: string };
   tests?: TestCounts;
+  /** The runner took some results from a cache of its own. */
+  replayed?: boolean;
   findings: Finding[];
   /** By `testKey`. Only under `--against`, which must tell a fixed test from one that did not run. */
   rollCall?: RollCall<number>;

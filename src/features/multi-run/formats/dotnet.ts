@@ -65,9 +65,12 @@ const nunitResult = statesFrom({
 /** NUnit 3 has `result` and `label`, 2.5 has `result`, and earlier versions only `success` and `executed`. */
 function nunitState(element: Fields): CaseState {
   if (attribute(element, "@label") === "Invalid") return "failed";
-  const word = attribute(element, "@result") ?? attribute(element, "@success");
-  const state = word === undefined ? "skipped" : nunitResult(word);
-  return state === "passed" && /^false$/i.test(attribute(element, "@executed") ?? "") ? "skipped" : state;
+  const executed = attribute(element, "@executed")?.toLowerCase();
+  const unsaid = element.failure !== undefined ? "failed" : executed === "true" ? "passed" : "skipped";
+  // Some tools add the site, as in `Failed(Child)`.
+  const word = attribute(element, "@result")?.replace(/\(.*/, "") ?? attribute(element, "@success");
+  const state = word === undefined ? unsaid : nunitResult(word);
+  return state === "passed" && executed === "false" ? "skipped" : state;
 }
 
 export function readNunit(document: Fields): Report {

@@ -8,6 +8,7 @@ import { type CaseState, parseJson, present, type Report, type ReportContext, ty
 export const GO_EVENT = /^\{\s*("(Time|ImportPath|Package|Test)"\s*:\s*"[^"\n]*"\s*,\s*)*"Action"\s*:\s*"[a-z]/m;
 /** Before Go 1.24, a package that does not build gets this line and no event. */
 const BUILD_FAILURE = /^FAIL\s+(\S+) \[(build|setup) failed\]/;
+const CACHED = /"Output":"ok +\\t[^"\\]*\\t\(cached\)/;
 const FRAMING = /^\s*(=== [A-Z]+ |--- [A-Z]+: |(FAIL|PASS)\s*$|FAIL\t)/;
 const ENDINGS = new Map<unknown, CaseState>([
   ["pass", "passed"],
@@ -111,5 +112,5 @@ export function readGo(stream: string, context: ReportContext): Report {
   }
   if (packages.length === 0) throw new UnreadableReport("holds no package's result, so it may be cut short");
   const cases = packages.flatMap(([name, owner]) => casesOf(owner, name));
-  return { cases: joinTries(cases, ({ names }) => names.join("\n"), context) };
+  return { cases: joinTries(cases, ({ names }) => names.join("\n"), context), isReplayed: CACHED.test(stream) };
 }

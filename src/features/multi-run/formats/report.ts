@@ -21,7 +21,7 @@ export interface TestCase {
 }
 
 /** What one report holds: tests, or an analyser's results. */
-export type Report = { cases: TestCase[] } | { results: AnalyserResult[] };
+export type Report = { cases: TestCase[]; isReplayed?: boolean } | { results: AnalyserResult[] };
 
 export interface AnalyserResult {
   finding: Finding;

@@ -3,6 +3,7 @@ const LONGEST_LINE = 4096;
 const LONGEST_YAML_BLOCK = 200;
 const TEST_POINT = /^ *(not )?ok\b/;
 const STRUCTURE = /^ *(\d+\.\.\d|bail out!|# Subtest|TAP version|[{}]$)/i;
+const JOINED = "as if two streams were joined";
 const TOP_POINT = /^(not )?ok\b\s*(\d+)?(?:(?:[^\\#]|\\.)*#\s*(SKIP|TODO)\b)?/i;
 
 /**
@@ -14,7 +15,7 @@ export class TopLevel {
   readonly failed: boolean[] = [];
   fault: string | undefined;
   private plan: "first" | "last" | undefined;
-  private hasVersion = false;
+  private version = 12;
   private isStrict = false;
 
   read(line: string): void {
@@ -23,28 +24,44 @@ export class TopLevel {
   }
 
   private faultIn(line: string): string | undefined {
-    const [isPoint, not, number, directive] = (TEST_POINT.test(line) && TOP_POINT.exec(line)) || [];
-    if (isPoint) {
-      const expected = this.failed.push(not !== undefined && directive?.toUpperCase() !== "TODO");
-      if (this.plan === "last") return "has test results after its closing plan, as if two streams were joined";
-      if (number === undefined || Number(number) === expected) return undefined;
-      return `has test ${number} where ${expected} is due, so a test is missing or repeated`;
+    const point = TEST_POINT.test(line) && TOP_POINT.exec(line);
+    if (point) return this.readPoint(point);
+    const plan = /^(\d+)\.\.(\d+)\s*(#.*)?$/.exec(line);
+    if (plan) return this.readPlan(plan);
+    const version = /^TAP version (\d+)$/i.exec(line)?.[1];
+    if (version) return this.readVersion(Number(version));
+    const bailOut = /^\s*Bail out!\s*(.*)/.exec(line);
+    if (bailOut) return `bails out${bailOut[1] && `: ${bailOut[1]}`}`;
+    if (line === "not") return 'has a "not" with its "ok" on another line';
+    if (line.startsWith("pragma ")) {
+      if (/[-+]strict\b/.test(line)) this.isStrict = this.version > 12 && line.includes("+strict");
+      return undefined;
     }
-    if (/^1\.\.\d+\s*(#|$)/.test(line)) {
-      if (this.plan) return "has more than one plan, as if two streams were joined";
-      this.plan = this.failed.length === 0 ? "first" : "last";
-    } else if (/^TAP version \d+$/i.test(line)) {
-      if (this.plan || this.failed.length > 0)
-        return "has a TAP version after its start, as if two streams were joined";
-      this.hasVersion = true;
-    } else if (/^\s*Bail out!/.test(line))
-      return `bails out${line.replace(/^\s*Bail out!\s*/, ": ").replace(/: $/, "")}`;
-    else if (/^\d+\.\.\d+$/.test(line) && !this.plan && this.failed.length === 0)
-      return "has a plan that does not start at 1";
-    else if (/^pragma .*[-+]strict\b/.test(line)) this.isStrict = this.hasVersion && line.includes("+strict");
-    else if (this.isStrict && !/^(#|\s|$|pragma |\}$)/.test(line))
-      return "has a line that is not TAP, under pragma +strict";
-    return undefined;
+    const isTap = /^(#|$)/.test(line) || (this.version > 13 && /^(\s|\}$)/.test(line));
+    return this.isStrict && !isTap ? "has a line that is not TAP, under pragma +strict" : undefined;
+  }
+
+  private readPoint([, not, number, directive]: RegExpExecArray): string | undefined {
+    const expected = this.failed.push(not !== undefined && directive?.toUpperCase() !== "TODO");
+    if (this.plan === "last") return `has test results after its closing plan, ${JOINED}`;
+    if (number === undefined || Number(number) === expected) return undefined;
+    return `has test ${number} where ${expected} is due, so a test is missing or repeated`;
+  }
+
+  private readPlan([, first, last, comment]: RegExpExecArray): string | undefined {
+    if (first !== "1") return this.plan || this.failed.length > 0 ? undefined : "has a plan that does not start at 1";
+    if (this.plan) return `has more than one plan, ${JOINED}`;
+    this.plan = this.failed.length === 0 ? "first" : "last";
+    const mayComment = last === "0" || this.version > 13 || (this.version === 13 && /^#\s*skip\b/i.test(comment ?? ""));
+    return comment && !mayComment ? "has a comment on its plan, which needs TAP version 14" : undefined;
+  }
+
+  private readVersion(version: number): string | undefined {
+    if (this.plan || this.failed.length > 0) return `has a TAP version after its start, ${JOINED}`;
+    this.version = version;
+    return version === 13 || version === 14
+      ? undefined
+      : `names TAP version ${version}, and only 13 and 14 may be named`;
   }
 }
 
