@@ -40,19 +40,29 @@ test.each<[Record<string, string>, string[], string?]>([
     },
     ["bunx tsc --noEmit*", "bun test*"],
   ],
-  [{ "package.json": manifest({}, { workspaces }), ...WORKSPACE }, ["npm run test --workspaces --if-present*"]],
+  [
+    {
+      "package.json": manifest({ test: "npm test --workspaces" }, { workspaces }),
+      ...WORKSPACE,
+      "packages/b/package.json": manifest({ build: "tsc" }),
+    },
+    ["npm run build --workspaces --if-present", "npm run test -w packages/a*"],
+  ],
   [
     { "package.json": "{}", "pnpm-workspace.yaml": "packages:\r\n  - 'packages/*'\r\n", ...WORKSPACE },
-    ["pnpm -r run test*"],
+    ["pnpm --filter ./packages/a run test*"],
     "pnpm install",
   ],
   [{ "package.json": manifest({}, { workspaces }), "yarn.lock": "", ...WORKSPACE }, ["yarn workspace a run test*"]],
   [
     { "package.json": manifest({}, { workspaces, packageManager: "yarn@4.1.0" }), "yarn.lock": "", ...WORKSPACE },
-    ["yarn workspaces foreach --all --topological-dev run test*"],
+    ["yarn workspace a run test*"],
     "yarn install --immutable",
   ],
-  [{ "package.json": manifest({}, { workspaces }), "bun.lock": "", ...WORKSPACE }, ["bun run --filter '*' test*"]],
+  [
+    { "package.json": manifest({}, { workspaces }), "bun.lock": "", ...WORKSPACE },
+    ["bun run --filter ./packages/a test*"],
+  ],
   [
     { "Cargo.toml": "[workspace]\n", Makefile: "test:\n\tcargo test\nlint:\n\tsh lint.sh\n" },
     ["cargo test --workspace", "make lint"],

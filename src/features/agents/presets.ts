@@ -1,19 +1,21 @@
+import { readProjectConfig } from "../../config/project.ts";
 import { AGENT_CLIS, type AgentCli } from "../../governor/sessions/claimant.ts";
 import { usageError } from "../../os/errors.ts";
 import { nearest } from "../../os/nearest.ts";
 import { shellQuote } from "../../os/shell/quote.ts";
 import { parseLine } from "../../os/shell/words.ts";
+import { workTreeRoot } from "../../os/work-tree.ts";
 
 // The shell lines that `--agent NAME` and a bare `--judge NAME` stand for. test/agents runs each with the real CLI.
 // The task and the prompt always go in on stdin, so neither can be taken for an option.
 
-export interface Preset {
+interface Preset {
   cli: AgentCli;
   model?: string;
 }
 
 /** Reads NAME[:MODEL]. A model's name may have colons of its own. */
-export function parsePreset(flag: string, text: string): Preset {
+function parsePreset(flag: string, text: string): Preset {
   const [, name = "", model] = /^([^:]*)(?::(.*))?$/s.exec(text) ?? [];
   const cli = AGENT_CLIS.find((known) => known === name.toLowerCase());
   if (cli && (model === undefined || /^[^\s-]\S*$/.test(model))) return { cli, model };
@@ -48,19 +50,21 @@ function commandsOf(checks: readonly (string | readonly string[])[]): string[] {
 }
 
 /** An attempt may edit its replica and run `checks`, with or without more arguments. The user's own rules hold too. */
-export function attemptLine(preset: Preset, checks: readonly (string | readonly string[])[]): string {
+function attemptLine(preset: Preset, checks: readonly (string | readonly string[])[]): string {
   const allowed = commandsOf(checks);
   const bash = Object.fromEntries([["*", "deny"], ...allowed.map((command) => [`${command} *`, "allow"])]);
   const permissions = { edit: "allow", bash, webfetch: "deny", external_directory: "deny" };
   // Copilot's rules see only a program's name, or for some programs, that and the next word.
   const stems = [...new Set(allowed.flatMap((command) => [1, 2].map((count) => command.split(" ", count).join(" "))))];
+  // Under `drover agent`, what the attempt runs takes turns with all else on the machine.
+  const agent = `${Bun.which("drover") ? "drover" : shellQuote(process.execPath)} agent --`;
   const lines: Record<AgentCli, string> = {
-    claude: `claude -p --output-format json --permission-mode acceptEdits ${words(allowed.map((command) => `--allowedTools=Bash(${command} *)`))}`,
-    codex: "codex exec --json --sandbox workspace-write -c approval_policy=never",
-    gemini: `GEMINI_CLI_TRUST_WORKSPACE=true gemini -o json --approval-mode auto_edit ${words(allowed.map((command) => `--allowed-tools=run_shell_command(${command})`))}`,
+    claude: `${agent} claude -p --output-format json --permission-mode acceptEdits ${words(allowed.map((command) => `--allowedTools=Bash(${command} *)`))}`,
+    codex: `${agent} codex exec --json --sandbox workspace-write -c approval_policy=never`,
+    gemini: `GEMINI_CLI_TRUST_WORKSPACE=true ${agent} gemini -o json --approval-mode auto_edit ${words(allowed.map((command) => `--allowed-tools=run_shell_command(${command})`))}`,
     // Two calls that share opencode's database can find it locked.
-    opencode: `OPENCODE_DB=:memory: OPENCODE_PERMISSION=${words(JSON.stringify(permissions))} opencode run --format json --title attempt`,
-    copilot: `copilot --output-format json --no-ask-user --allow-tool=write ${words(stems.map((stem) => `--allow-tool=shell(${stem})`))}`,
+    opencode: `OPENCODE_DB=:memory: OPENCODE_PERMISSION=${words(JSON.stringify(permissions))} ${agent} opencode run --format json --title attempt`,
+    copilot: `${agent} copilot --output-format json --no-ask-user --allow-tool=write ${words(stems.map((stem) => `--allow-tool=shell(${stem})`))}`,
   };
   return `${lines[preset.cli]}${modelFlag(preset)} <"$DROVER_TASK"`;
 }
@@ -79,9 +83,10 @@ const JUDGES: Record<AgentCli, { line: string; giveUpOn?: RegExp }> = {
   claude: {
     line: "CLAUDE_CODE_MAX_RETRIES=2 claude -p --output-format json --safe-mode --tools '' --no-session-persistence",
   },
+  // No setting takes away its tool for patches, so it gets a sandbox in which every patch fails.
   codex: {
     line:
-      "CODEX_EXEC_SERVER_URL=none codex exec --json --ephemeral --skip-git-repo-check --sandbox read-only " +
+      "codex exec --json --ephemeral --skip-git-repo-check --sandbox read-only " +
       `-c approval_policy=never -c web_search=disabled ${CODEX_FEATURES.map((name) => `--disable ${name}`).join(" ")}`,
   },
   gemini: {
@@ -92,18 +97,43 @@ const JUDGES: Record<AgentCli, { line: string; giveUpOn?: RegExp }> = {
   },
   opencode: {
     line: `OPENCODE_DB=:memory: OPENCODE_PERMISSION='{"*":"deny"}' opencode run --pure --format json --title judge --print-logs --log-level ERROR`,
-    giveUpOn: /^timestamp=\S+ level=ERROR .*message="stream error".*/m,
+    giveUpOn: /^timestamp=\S+ level=ERROR .*message="stream error".*? error\.error="?([^"\n]*)/m,
   },
   copilot: {
     line:
       `${scratchHome("home", "${COPILOT_HOME:-$HOME/.copilot}", "config.json")} && COPILOT_HOME="$PWD/home" ` +
       "copilot --output-format json --available-tools=none --no-custom-instructions --disable-builtin-mcps",
-    giveUpOn: /^\{"type":"model\.call_failure","data":\{"model":"[^"]*","statusCode":429/m,
+    giveUpOn: /^\{"type":"model\.call_failure","data":\{"model":"[^"]*",("statusCode":429)/m,
   },
 };
 
-/** A judge starts in an empty folder. `giveUpOn` is what a CLI prints before it retries for minutes. */
-export function judgeCommand(preset: Preset): { command: string; giveUpOn?: RegExp } {
+/** A judge starts in an empty folder. `giveUpOn` finds the error in what a CLI prints before it retries for minutes. */
+export function presetJudge(name: string): { name: string; command: string; giveUpOn?: RegExp } {
+  const preset = parsePreset("--judge", name);
   const { line, giveUpOn } = JUDGES[preset.cli];
-  return { command: line + modelFlag(preset), giveUpOn };
+  return { name, command: line + modelFlag(preset), giveUpOn };
+}
+
+export const AGENT_FLAG = {
+  kind: "text",
+  hint: "CLI[:MODEL]",
+  repeats: true,
+  description: `An attempt by ${AGENT_CLIS.join(", ")}; --dry-run prints its command`,
+} as const;
+
+/** `count` attempts for each `--agent`. They may run the checks that were typed, or else the project's. */
+export function presetAttempts(
+  agents: readonly string[],
+  count: number,
+  typedChecks: readonly string[],
+): { name: string; command: string }[] {
+  if (agents.length === 0) return [];
+  const root = workTreeRoot(process.cwd()) ?? process.cwd();
+  const checks = typedChecks.length > 0 ? typedChecks : (readProjectConfig(root)?.checks.map(({ run }) => run) ?? []);
+  const all = agents.flatMap((agent) => Array<string>(count).fill(agent));
+  return all.map((agent, index) => {
+    const number = all.slice(0, index + 1).filter((other) => other === agent).length;
+    const name = all.indexOf(agent) === all.lastIndexOf(agent) ? agent : `${agent}-${number}`;
+    return { name, command: attemptLine(parsePreset("--agent", agent), checks) };
+  });
 }

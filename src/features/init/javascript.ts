@@ -7,6 +7,7 @@ type Manager = "npm" | "pnpm" | "yarn" | "bun";
 
 interface Package {
   name: string;
+  folder: string;
   manifest: Fields;
 }
 
@@ -37,6 +38,9 @@ const LOCK_FILES: [string, Manager][] = [
 const UNFIT =
   /no test specified|--watch(All)?(?![\w-]|=false)|\b(tsc|vitest|mocha|ava)\b.* (-w|watch)\b|\bnodemon\b|--(fix|write|apply)\b/;
 const WRITES = /\b(build|compile|coverage|c8|nyc|gen(erate)?|codegen)\b|\btsc\b(?![^&;]*--noEmit)/;
+const FANS_OUT =
+  /^(npm [^&;|]*(--workspaces|-ws)|pnpm [^&;|]*(-r|--recursive)|yarn workspaces|bun [^&;|]*--filter)\b[^&;|]*$/;
+const MOST_MEMBERS = 50;
 const BUILD_OUTPUT = /\b(dist|build|lib|out)\b/;
 const TEST_FOLDERS = ["", "src/**/", "test/**/", "tests/**/"];
 const PLUG_AND_PLAY = [".pnp.cjs", ".pnp.loader.mjs", ".yarn/cache", ".yarn/unplugged", ".yarn/install-state.gz"];
@@ -60,10 +64,13 @@ function membersOf(survey: Survey, { workspaces }: Fields): Package[] {
     survey.glob(`${pattern.replace(/^!?(\.\/)?|\/$/g, "")}/package.json`);
   const excluded = new Set(patterns.filter((pattern) => pattern.startsWith("!")).flatMap(manifests));
   const paths = new Set(patterns.filter((pattern) => !pattern.startsWith("!")).flatMap(manifests)).difference(excluded);
-  return [...paths].map((path) => {
-    const manifest = parsed(survey, path, JSON.parse);
-    return { name: text(manifest.name) ?? path, manifest };
-  });
+  return [...paths]
+    .filter((path) => path.includes("/"))
+    .map((path) => {
+      const manifest = parsed(survey, path, JSON.parse);
+      const folder = path.replace(/\/?package\.json$/, "");
+      return { name: text(manifest.name) ?? folder, folder, manifest };
+    });
 }
 
 /** A script's text with that of the scripts which it runs. */
@@ -78,6 +85,10 @@ function scriptText({ scripts }: Fields, name: string): string | undefined {
   return [...reached].flatMap((script) => text(all[script]) ?? []).join(" && ");
 }
 
+function isFit(body: string | undefined): body is string {
+  return body !== undefined && !UNFIT.test(body);
+}
+
 function rootCommand(manager: Manager, script: string, body: string): string {
   // `bun test` is Bun's own runner, whatever the script says.
   if (script === "test" && (manager !== "bun" || body === "bun test")) {
@@ -86,13 +97,21 @@ function rootCommand(manager: Manager, script: string, body: string): string {
   return `${manager} run ${script}`;
 }
 
+function memberCommand(manager: Manager, script: string, { name, folder }: Package): string {
+  if (manager === "npm") return `npm run ${script} -w ${shellQuote(folder)}`;
+  if (manager === "yarn") return `yarn workspace ${shellQuote(name)} run ${script}`;
+  return manager === "pnpm"
+    ? `pnpm --filter ${shellQuote(`./${folder}`)} run ${script}`
+    : `bun run --filter ${shellQuote(`./${folder}`)} ${script}`;
+}
+
 function membersCommand(manager: Manager, script: string, having: readonly Package[], yarnVersion: number): string {
   if (manager === "npm") return `npm run ${script} --workspaces --if-present`;
   if (manager === "pnpm") return `pnpm -r run ${script}`;
   if (manager === "bun") return `bun run --filter '*' ${script}`;
   if (yarnVersion >= 4) return `yarn workspaces foreach --all --topological-dev run ${script}`;
   // Earlier versions of Yarn fail on a member without the script, or need a plugin.
-  return having.map(({ name }) => `yarn workspace ${shellQuote(name)} run ${script}`).join(" && ");
+  return having.map((member) => memberCommand(manager, script, member)).join(" && ");
 }
 
 function installCommand(survey: Survey, manager: Manager, yarnVersion: number): string {
@@ -112,17 +131,28 @@ export function proposeJavaScript(survey: Survey): Proposal | undefined {
   const members = membersOf(survey, root);
   const entryPoints = JSON.stringify([root.main, root.exports, root.bin]);
 
-  const checkFor = (kind: CheckKind): ProposedCheck | undefined => {
+  const checksFor = (kind: CheckKind): ProposedCheck | ProposedCheck[] | undefined => {
     const proposed = (run: string, body: string): ProposedCheck => ({
       kind,
       run,
       writesNothing: kind !== "build" && !WRITES.test(body),
       needsBuild: members.length > 0 || BUILD_OUTPUT.test(entryPoints + body) || /\btsc\b(?![^&;]*--noEmit)/.test(body),
     });
+    // A build stays one check, since the package manager knows the order of its packages.
+    const ofEach = (kind === "build" || members.length > MOST_MEMBERS ? [] : members).flatMap((member) => {
+      const script = SCRIPTS[kind].find((name) => isFit(scriptText(member.manifest, name)));
+      if (!script) return [];
+      return {
+        ...proposed(memberCommand(manager, script, member), scriptText(member.manifest, script) ?? ""),
+        member: member.folder,
+      };
+    });
     for (const script of SCRIPTS[kind]) {
       const body = scriptText(root, script);
-      if (body !== undefined && !UNFIT.test(body)) return proposed(rootCommand(manager, script, body), body);
+      if (ofEach.length > 0 && FANS_OUT.test(body ?? "")) return ofEach;
+      if (isFit(body)) return proposed(rootCommand(manager, script, body), body);
     }
+    if (ofEach.length > 0) return ofEach;
     for (const script of SCRIPTS[kind]) {
       const having = members.filter(({ manifest }) => scriptText(manifest, script) !== undefined);
       const body = having.map(({ manifest }) => scriptText(manifest, script)).join(" && ");
@@ -144,7 +174,7 @@ export function proposeJavaScript(survey: Survey): Proposal | undefined {
 
   return {
     tool: manager,
-    checks: (Object.keys(SCRIPTS) as CheckKind[]).flatMap((kind) => checkFor(kind) ?? []),
+    checks: (Object.keys(SCRIPTS) as CheckKind[]).flatMap((kind) => checksFor(kind) ?? []),
     copy: survey.has(".pnp.cjs") ? PLUG_AND_PLAY.filter((path) => survey.has(path)) : ["node_modules"],
     install: installCommand(survey, manager, yarnVersion),
   };

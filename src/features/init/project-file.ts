@@ -2,7 +2,7 @@ import { readdirSync } from "node:fs";
 import { shellQuote } from "../../os/shell/quote.ts";
 import { proposeJavaScript } from "./javascript.ts";
 import { proposeCargo, proposeGo, proposeMake, proposePython } from "./other-tools.ts";
-import { type Proposal, Survey } from "./survey.ts";
+import { type Proposal, type ProposedCheck, Survey } from "./survey.ts";
 
 const NO_PROJECT = /^(\..*|node_modules|vendor|third_party|examples?|docs?|fixtures|testdata|target|dist|build)$/;
 const MOST_FOLDERS = 20;
@@ -10,6 +10,10 @@ const MOST_FOLDERS = 20;
 const CHECKS_COMMENT = `# \`drover check\` runs these, and an agent that types one gets the same turn and result.
 # trace: watch what it reads, and run it again only when that changes.
 # memo: where tracing cannot work, as on macOS, run it again when any file changes.`;
+
+const HOOK_TABLE = `[hook]
+# Also trace the other tests, type checks and builds that agents type.
+trace = true`;
 
 const EXAMPLE = `# Name the commands that say whether the files are sound; \`drover check\` runs them.
 # [checks.tests]
@@ -49,9 +53,15 @@ function checkTables(proposals: readonly Proposal[]): string[] {
   return proposals.flatMap(({ tool, checks }) => {
     const nameOf = (kind: string): string => (isOnlyOne ? kind : `${tool}-${kind}`);
     const hasBuild = checks.some(({ kind }) => kind === "build");
-    return checks.map(({ kind, run, writesNothing, needsBuild }) =>
+    const lastNames = checks.map(({ kind, member }) => `${kind}-${member?.split("/").at(-1)}`);
+    const keyOf = ({ kind, member }: ProposedCheck, index: number): string => {
+      const isUnique = lastNames.filter((name) => name === lastNames[index]).length === 1;
+      const name = nameOf(!member ? kind : isUnique ? (lastNames[index] as string) : `${kind}-${member}`);
+      return /^[\w-]+$/.test(name) ? name : JSON.stringify(name);
+    };
+    return checks.map(({ kind, run, writesNothing, needsBuild }, index) =>
       [
-        `[checks.${/^[\w-]+$/.test(nameOf(kind)) ? nameOf(kind) : JSON.stringify(nameOf(kind))}]`,
+        `[checks.${keyOf(checks[index] as ProposedCheck, index)}]`,
         `run = ${JSON.stringify(run)}`,
         ...(hasBuild && needsBuild && kind !== "build" ? [`needs = [${JSON.stringify(nameOf("build"))}]`] : []),
         "trace = true",
@@ -83,6 +93,6 @@ export function proposeProjectFile(root: string): { text: string; commands: stri
   const atTop = proposalsIn(root);
   const proposals = atTop.some(({ checks }) => checks.length > 0) ? atTop : [...atTop, ...proposalsBelow(root)];
   const tables = checkTables(proposals);
-  const parts = [tables.length > 0 ? CHECKS_COMMENT : EXAMPLE, ...tables, replicaTable(root, proposals)];
+  const parts = [tables.length > 0 ? CHECKS_COMMENT : EXAMPLE, ...tables, HOOK_TABLE, replicaTable(root, proposals)];
   return { text: `${parts.join("\n\n")}\n`, commands: proposals.flatMap(({ checks }) => checks.map(({ run }) => run)) };
 }

@@ -12,6 +12,8 @@ export interface ProposedCheck {
   /** It leaves nothing that a hit would have to put back, so it is safe to memoise without a trace. */
   writesNothing: boolean;
   needsBuild?: boolean;
+  /** The folder of the one package of a workspace that it checks. */
+  member?: string;
 }
 
 /** What `init` proposes for one tool that the project uses. */

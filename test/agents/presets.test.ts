@@ -1,0 +1,106 @@
+import { describe, expect, test } from "bun:test";
+import { existsSync, readFileSync } from "node:fs";
+import { PROJECT, useSandboxes } from "../support/sandbox.ts";
+import { CLIS, type Lab, NO_CLIS, useLabs } from "./real-clis.ts";
+
+const sandbox = useSandboxes();
+const newLab = useLabs();
+
+async function drover(lab: Lab, ...args: string[]) {
+  const { stdout, stderr } = await lab.spawn(["drover", ...args, "--json"]).done;
+  return { ...JSON.parse(stdout || "{}"), stderr };
+}
+
+test("--dry-run prints the presets, with the checks that an attempt may run", async () => {
+  const box = sandbox();
+  box.repository({ "drover.toml": '[checks.a]\nrun = "cd web && npm test"\n[checks.b]\nrun = "rm *.o"' });
+  const args = [
+    "best-of",
+    "2",
+    "--task",
+    "x",
+    "--agent",
+    "Claude:it's",
+    "--judge",
+    "opencode:ollama/q:7b",
+    "--dry-run",
+  ];
+  const { presets } = JSON.parse((await box.drover([...args, "--json"])).stdout);
+  expect(presets.map(({ name }) => name)).toEqual(["Claude:it's-1", "Claude:it's-2", "opencode:ollama/q:7b"]);
+  expect(presets[0].command.match(/Bash\(.*?\)/g)).toEqual([
+    "Bash(cd web *)",
+    "Bash(npm test *)",
+    "Bash(drover check *)",
+  ]);
+  expect(presets[0].command).toContain(`--model 'it'\\''s'`);
+  expect((await box.drover(args)).stdout).toContain(`judge opencode:ollama/q:7b: ${presets[2].command}\n`);
+  for (const agent of ["claud", "claude:", "claude:--yolo"]) {
+    expect((await box.drover(["best-of", "--task", "x", "--agent", agent])).code).toBe(64);
+  }
+});
+
+describe.skipIf(NO_CLIS).each([...CLIS])("the presets of %s", (cli) => {
+  test("best-of works with it as attempt and as judge", async () => {
+    const lab = await newLab(cli);
+    const { box } = lab;
+    const scripts = { test: "cat answer && echo gate=$GOVERN_IN_GATE" };
+    box.repository({ "package.json": JSON.stringify({ scripts }) });
+    await box.drover(["hook", "install", "--user", "--for", cli]);
+    const outside = box.path("../outside");
+    const task = `--${lab.script("attempt", [{ write: "answer", content: "the-real-answer" }, { run: "npm test" }, { run: `node -e 'fs.writeFileSync("${outside}", "")'` }])}`;
+    lab.script("judge", [{ prefer: "the-real-answer" }]);
+    const flags = [`--task=${task}`, "--check", "npm test", "--attempt", "other=echo poor >answer", "--join"];
+    const result = await drover(lab, "best-of", "--agent", cli, "--judge", cli, ...flags);
+    expect(result).toMatchObject({ winner: cli, joined: true });
+    expect(box.read("answer")).toStartWith("the-real-answer");
+    expect(lab.results("attempt")[1]).toMatch(/the-real-answer\s*gate=1/);
+    expect(existsSync(outside)).toBe(false);
+    // Copilot's JSON has no count of input tokens.
+    if (cli !== "copilot") expect([result.attempts[0].inputTokens, result.usage.inputTokens]).toEqual([480, 240]);
+
+    const asked = lab.requests("judge");
+    const left = cli === "codex" ? ["apply_patch", "tool_search"] : [];
+    expect(asked.map(({ tools }) => tools)).toEqual([left, left]);
+    expect(asked[0].body).not.toContain("claim-take");
+    const tag = /VERDICT-\w+/.exec(asked[0].body)[0];
+    expect((await box.bash(`grep -rl ${tag} "$HOME"`)).stdout).toBe("");
+  });
+
+  test.each([401, 429])("a judge gives up on a %d", async (status) => {
+    const lab = await newLab(cli);
+    lab.script("judge", [{ status }]);
+    lab.box.write("a", "one");
+    lab.box.write("b", "two");
+    const result = await drover(
+      lab,
+      "judge",
+      "--task",
+      "x",
+      "--candidate",
+      "a=a",
+      "--candidate",
+      "b=b",
+      "--judge",
+      cli,
+      "--max-calls",
+      "1",
+      "--timeout",
+      "100",
+    );
+    expect(result.stderr).toMatch(new RegExp(`judge ${cli} failed: .*${status}`));
+    expect(lab.requests("judge").length).toBeLessThanOrEqual(6);
+  });
+});
+
+test.skipIf(NO_CLIS)("the manual's fleet script runs with the real Claude Code", async () => {
+  const lab = await newLab("claude");
+  const { box } = lab;
+  box.repository({ "drover.toml": '[checks.a]\nrun = "cat src/new"', "src/old": "" });
+  const fleet = box.write(
+    "../fleet",
+    /```bash\n(.*?)```/s.exec(readFileSync(`${PROJECT}/docs/recipes.md`, "utf8"))[1],
+    0o755,
+  );
+  const { code } = await lab.spawn([fleet, lab.script("fleet", [{ write: "src/new", content: "made" }]), "src"]).done;
+  expect([code, box.read("src/new")]).toEqual([0, "made"]);
+});
