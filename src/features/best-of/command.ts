@@ -8,6 +8,7 @@ import { resultsFolder } from "../../config/variables.ts";
 import { usageError } from "../../os/errors.ts";
 import { plural } from "../../os/units.ts";
 import { watchInterrupts } from "../../process/interrupt.ts";
+import { AGENT_FLAG, presetAttempts } from "../agents/presets.ts";
 import {
   CONTEST_FLAGS,
   checksOf,
@@ -32,16 +33,24 @@ import { aftermath, bestOfSections, joinCommand, showStage } from "./report.ts";
 import type { BestOfRun } from "./run.ts";
 import { earlierRun, findRun, refuseOutAmongWork, runKey, saveState } from "./state.ts";
 
-function attemptsOf(count: number | undefined, command: string[], named: readonly string[]): AttemptPlan["attempts"] {
-  const forms = "write best-of N ... -- CMD, or one --attempt NAME=CMD for each attempt";
-  if (named.length === 0) {
+function attemptsOf(
+  count: number | undefined,
+  command: string[],
+  named: readonly string[],
+  presets: AttemptPlan["attempts"],
+): AttemptPlan["attempts"] {
+  const forms = "write best-of N ... -- CMD, or one --agent CLI or --attempt NAME=CMD for each attempt";
+  if (named.length + presets.length === 0) {
     if (count === undefined) throw usageError("the number of attempts is missing", forms);
     if (command.length === 0) throw usageError("the command to run is missing", forms);
     return Array.from({ length: count }, (_, index) => ({ name: `attempt-${index + 1}`, command }));
   }
-  if (count !== undefined || command.length > 0) throw usageError("--attempt goes with neither N nor a command", forms);
-  if (named.length > MOST_CANDIDATES) throw usageError(`there are more than the limit of ${MOST_CANDIDATES} attempts`);
-  const attempts = namedCommands("--attempt", named);
+  if (presets.length > 0 && command.length > 0) throw usageError("--agent goes with no command", forms);
+  if (named.length > 0 && (count !== undefined || command.length > 0))
+    throw usageError("--attempt goes with neither N nor a command", forms);
+  if (named.length + presets.length > MOST_CANDIDATES)
+    throw usageError(`there are more than the limit of ${MOST_CANDIDATES} attempts`);
+  const attempts = [...presets, ...namedCommands("--attempt", named)];
   refuseRepeatedNames(
     "attempts",
     attempts.map(({ name }) => name),
@@ -52,11 +61,17 @@ function attemptsOf(count: number | undefined, command: string[], named: readonl
 export default defineCommand({
   summary: "Make N attempts at a task on copies of your files, check and judge them, and join the winner",
   example:
-    "drover best-of 3 --task 'Fix the parser' --check 'bun test' --judge 'claude=claude -p --output-format json' " +
-    "--join -- claude -p {task} --permission-mode acceptEdits --output-format json",
+    "drover best-of --task 'Fix the parser' --agent claude --agent codex --judge claude --join\n" +
+    "drover best-of 3 --task 'Fix the parser' --check 'bun test' --first-pass -- ./my-agent {task}",
   plan: true,
   positionals: {
-    n: { kind: "integer", hint: "N", min: 1, max: MOST_CANDIDATES, description: "How many times to run CMD" },
+    n: {
+      kind: "integer",
+      hint: "N",
+      min: 1,
+      max: MOST_CANDIDATES,
+      description: "How many times to run CMD, or each --agent",
+    },
   },
   flags: {
     ...TASK_FLAGS,
@@ -66,6 +81,7 @@ export default defineCommand({
       repeats: true,
       description: "One attempt's shell command, in place of N and CMD",
     },
+    agent: AGENT_FLAG,
     "attempt-timeout": { kind: "duration", default: "30m", description: "Deadline for each attempt; 0 means none" },
     "first-pass": { kind: "switch", description: "Take the first attempt that passes the checks, and end the rest" },
     join: { kind: "switch", description: "Join the winner into your files" },
@@ -76,13 +92,14 @@ export default defineCommand({
   wraps: "optional",
   async run({ flags, positionals, command }) {
     const task = taskOf(flags);
-    const attempts = attemptsOf(positionals.n, command, flags.attempt);
+    const presets = presetAttempts(flags.agent, positionals.n ?? 1, flags.check);
+    const attempts = attemptsOf(positionals.n, command, flags.attempt, presets);
     for (const attempt of attempts) refuseUnfit(attempt.command, task);
     const signal = watchInterrupts();
     const settings = contestPanel(flags, signal);
     const { "first-pass": firstPass, "cross-test": crossTest } = flags;
     if (firstPass && crossTest) throw usageError("--cross-test cannot go with --first-pass, which leaves one attempt");
-    if (flags["dry-run"]) return printCeiling(flags, firstPass ? 1 : attempts.length);
+    if (flags["dry-run"]) return printCeiling(flags, firstPass ? 1 : attempts.length, presets);
 
     return unlessInterrupted(signal, "run the same command with --resume", async () => {
       const repo = await openHere(signal);

@@ -37,9 +37,7 @@ function namedFiles(flag: string, what: string, texts: readonly string[]): Named
 
 export default defineCommand({
   summary: "Pick the best of several answers, patches or replicas: checks first, then judges in both orders",
-  example:
-    "drover judge --task 'Fix the parser' --replica one --replica two --check 'bun test' " +
-    "--judge 'claude=claude -p --output-format json'",
+  example: "drover judge --task 'Fix the parser' --replica one --replica two --check 'bun test' " + "--judge claude",
   plan: true,
   flags: {
     ...TASK_FLAGS,

@@ -3,6 +3,7 @@ import type { Values } from "../../cli/command.ts";
 import { usageError } from "../../os/errors.ts";
 import { readText } from "../../os/files.ts";
 import { MB } from "../../os/units.ts";
+import { isPreset, presetJudge } from "../agents/presets.ts";
 import type { NamedCommand, PanelSettings } from "./panel/panel.ts";
 import { compileVerdictPattern, type Reply } from "./panel/reply.ts";
 
@@ -17,7 +18,8 @@ export const PANEL_FLAGS = {
     kind: "text",
     hint: "NAME=CMD",
     repeats: true,
-    description: "A shell command that reads the prompt on stdin and prints a verdict",
+    description:
+      "A shell command that reads the prompt on stdin and prints a verdict, or a bare CLI[:MODEL], as claude",
   },
   rubric: { kind: "path", hint: "FILE", description: "What the judges should weigh (default: correct, then simple)" },
   "verdict-pattern": {
@@ -63,7 +65,7 @@ export function troubleTeller(board: Board): (judge: string, reply: Reply) => vo
 
 export function panelSettings(flags: Values<typeof PANEL_FLAGS>, signal: AbortSignal): PanelSettings {
   if (flags.judge.length > MOST_JUDGES) throw usageError(`there are more than the limit of ${MOST_JUDGES} judges`);
-  const judges = namedCommands("--judge", flags.judge);
+  const judges = flags.judge.flatMap((text) => (isPreset(text) ? presetJudge(text) : namedCommands("--judge", [text])));
   refuseRepeatedNames(
     "judges",
     judges.map(({ name }) => name),

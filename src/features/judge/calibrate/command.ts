@@ -71,7 +71,7 @@ const REPLIES_PER_LINE = 100;
 
 export default defineCommand({
   summary: "Measure judges on pairs whose better side is known, and recommend a rule",
-  example: "drover calibrate cases.jsonl --judge 'claude=claude -p --output-format json' --judge mine=./judge.sh",
+  example: "drover calibrate cases.jsonl --judge claude --judge mine=./judge.sh",
   positionals: {
     cases: {
       kind: "path",

@@ -13,6 +13,7 @@ import type { RawReply } from "./reply.ts";
 
 export interface JudgeCall {
   command: string;
+  giveUpOn?: RegExp;
   prompt: Prompt;
   task: string;
   a: Uint8Array;
@@ -38,6 +39,7 @@ async function runIn(scratch: string, call: JudgeCall): Promise<RawReply | undef
   const chunks: Buffer[] = [];
   let size = 0;
   let stderr = Buffer.alloc(0);
+  let hopeless: string | undefined;
   const onEvent = (event: JobEvent): void => {
     if (event.kind !== "output") return;
     if (event.stream === "stderr") stderr = Buffer.concat([stderr, event.bytes]).subarray(-KEPT_STDERR);
@@ -46,6 +48,8 @@ async function runIn(scratch: string, call: JudgeCall): Promise<RawReply | undef
       size += event.bytes.length;
       chunks.push(Buffer.from(event.bytes));
     }
+    hopeless ??= call.giveUpOn?.exec(`${stderr}\n${Buffer.concat(chunks.slice(-2))}`)?.[1];
+    if (hopeless) flood.abort();
   };
   const job = {
     argv: ["/bin/sh", "-c", anchorPrograms(call.command, folderOf)],
@@ -66,6 +70,7 @@ async function runIn(scratch: string, call: JudgeCall): Promise<RawReply | undef
   } as const;
   const result = await execute(job, { signal: AbortSignal.any([call.signal, flood.signal]), onEvent });
   const rest = { stderr: stderr.toString(), ranMs: Math.round(result.ranMs) };
+  if (hopeless) return { stdout: "", fault: `gave up on ${hopeless}`, ...rest, stderr: "" };
   if (flood.signal.aborted) return { stdout: "", fault: `the reply passed ${formatSize(LARGEST_REPLY)}`, ...rest };
   if (wasStopped(result)) return undefined;
   return { stdout: new TextDecoder().decode(Buffer.concat(chunks)), fault: faultOf(result, call.timeoutMs), ...rest };

@@ -10,6 +10,8 @@ import { ReplyLog } from "./reply-log.ts";
 export interface NamedCommand {
   name: string;
   command: string;
+  /** What a judge prints when it has met an error that it would retry for minutes. */
+  giveUpOn?: RegExp;
 }
 
 export interface PanelSettings extends CallLimits {
@@ -84,7 +86,7 @@ export class Panel {
   /** Gives undefined if the budget or an interrupt kept the call from being made. */
   async ask(call: Call, pairing: Pairing): Promise<Ballot | undefined> {
     const { judges, rubric, verdictPattern, callerFolder, timeoutMs, onReply } = this.settings;
-    const { name, command } = judges[call.judge] as NamedCommand;
+    const { name, command, giveUpOn } = judges[call.judge] as NamedCommand;
     const { subject, task, isSample } = pairing;
     const [first, second] = call.order === "ab" ? [pairing.a, pairing.b] : [pairing.b, pairing.a];
     const prompt = buildPrompt({ task, rubric, ownVerdictForm: verdictPattern !== undefined }, first, second);
@@ -109,7 +111,8 @@ export class Panel {
       try {
         const texts = { task, a: first.content, b: second.content };
         const raw =
-          !signal.aborted && (await callJudge({ command, prompt, ...texts, callerFolder, timeoutMs, signal }));
+          !signal.aborted &&
+          (await callJudge({ command, giveUpOn, prompt, ...texts, callerFolder, timeoutMs, signal }));
         if (!raw) return undefined;
         this.log.append(key, { judge: name, subject, order: call.order }, raw);
         reply = readReply(raw, prompt.tag, verdictPattern);

@@ -2,8 +2,10 @@ import type { CheckResult } from "../../../checks/result.ts";
 import { EXIT } from "../../../cli/exit-codes.ts";
 import { plain, print, printJson, printLines, say, table } from "../../../cli/output.ts";
 import { plural } from "../../../os/units.ts";
+import { isPreset, presetJudge } from "../../agents/presets.ts";
 import type { ContestFlags } from "../contest-flags.ts";
 import { callCeiling, describeNotPassed, notPassed } from "../judge.ts";
+import type { NamedCommand } from "../panel/panel.ts";
 import { SHOWN_BYTES } from "../panel/prompt.ts";
 import type { CrossTest, JudgeResult, PairRecord } from "../result.ts";
 import { describeUsage } from "../usage.ts";
@@ -79,11 +81,30 @@ export function candidateRows({ candidates }: JudgeResult): string[][] {
 
 export const OUTCOME_CODES = { winner: EXIT.yes, "no-survivor": EXIT.no, undecided: EXIT.unproved } as const;
 
-export function printCeiling(flags: ContestFlags, candidates: number): number {
+export function printCeiling(
+  flags: ContestFlags,
+  candidates: number,
+  presetAttempts: readonly NamedCommand[] = [],
+): number {
+  const presets = [
+    ...presetAttempts.map(({ name, command }) => ({ role: "attempt", name, command })),
+    ...flags.judge.flatMap((name) =>
+      isPreset(name) ? { role: "judge", name, command: presetJudge(name).command } : [],
+    ),
+  ];
+  if (!flags.json) printLines(presets.map(({ role, name, command }) => `${role} ${name}: ${command}`));
   const { pairs, ...most } = callCeiling(candidates, flags.judge.length);
   const limit = flags["max-calls"] ?? Infinity;
   const [maxCalls, maxCallsWithRetries] = [Math.min(most.calls, limit), Math.min(most.withRetries, limit)];
-  if (flags.json) printJson({ candidates, judges: flags.judge.length, pairs, maxCalls, maxCallsWithRetries });
+  if (flags.json)
+    printJson({
+      candidates,
+      judges: flags.judge.length,
+      pairs,
+      maxCalls,
+      maxCallsWithRetries,
+      ...(presets.length > 0 && { presets }),
+    });
   else {
     const basis = `${plural(candidates, "candidate")}, up to ${plural(pairs, "pair")}, ${plural(flags.judge.length, "judge")}`;
     print(`at most ${plural(maxCalls, "call")} (${basis}, both orders); ${maxCallsWithRetries} if each is retried`);
