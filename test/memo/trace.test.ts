@@ -309,6 +309,11 @@ describe.skipIf(!CAN_TRACE)("the command", () => {
     expect((await project().box.drover(["memo", "--trace", ...words])).code).toBe(code);
   });
 
+  test("is not misled by a signal that comes while it waits for the tracer", async () => {
+    const looks = "for j in 1 2 3 4 5 6 7 8; do [ -e README ] || echo missing; done";
+    expect((await project().call(`for i in $(seq 1000); do true & ${looks}; done; wait`)).stdout).toBe("");
+  });
+
   test("gets all of a large output through a slow reader", async () => {
     const { stdout } = await project().box.bash(
       "drover memo --trace -- head -c 9000000 /dev/zero | { sleep 0.3; wc -c; }",

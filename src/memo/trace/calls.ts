@@ -97,6 +97,7 @@ export class Calls {
     if (action === "open") this.open(shape, flags);
     else if (action === "create") this.open(shape, FLAG.O_WRONLY | FLAG.O_CREAT | FLAG.O_TRUNC);
     else if (action === "openHow") this.openHow(shape);
+    else if (action === "handleChildren") this.handleChildren();
     else if (action === "list") this.list();
     else if (action === "rename") this.rename(shape, flags);
     else if (action === "link") this.link(shape, flags);
@@ -127,6 +128,11 @@ export class Calls {
       const canBeFolder = action === "makeFolder" && (kind === KIND.folder || kind === KIND.absent);
       this.change(path, USE.looked, canBeFolder && this.caller().habits & HABIT.ensuresFolders ? USE.ensured : 0);
     }
+  }
+
+  /** A signal can interrupt a call that waits for the tracer. Most programs have the kernel start it again. */
+  private handleChildren(): void {
+    if (this.caller().habits & HABIT.neverRetries) this.memory.restartCallsAfter(this.call.pid, this.call.address(1));
   }
 
   private list(): void {

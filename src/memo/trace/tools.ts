@@ -15,6 +15,8 @@ export const HABIT = {
   seeksReadme: 32,
   /** Connects only to ask whether it has a newer version. */
   asksForUpdates: 64,
+  /** Would take a stat that the end of a background job interrupts for a missing file. */
+  neverRetries: 128,
 } as const;
 
 interface Tool {
@@ -25,6 +27,7 @@ interface Tool {
 }
 
 const TOOLS: Record<string, Tool> = {
+  dash: { habits: [[/^(da|a)?sh /, HABIT.neverRetries]] },
   coreutils: {
     habits: [
       [

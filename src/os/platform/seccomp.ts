@@ -15,6 +15,7 @@ const libc = lazyLibc({
   socketpair: { args: ["i32", "i32", "i32", "ptr"], returns: "i32" },
   recvmsg: { args: ["i32", "ptr", "i32"], returns: "i32" },
   process_vm_readv: { args: ["i32", "ptr", "u32", "ptr", "u32", "u32"], returns: "i32" },
+  process_vm_writev: { args: ["i32", "ptr", "u32", "ptr", "u32", "u32"], returns: "i32" },
   dup2: { args: ["i32", "i32"], returns: "i32" },
   fcntl: { args: ["i32", "i32", "i32"], returns: "i32" },
   signal: { args: ["i32", "i64"] },
@@ -31,6 +32,8 @@ const SOCKET = { unix: 1, packets: 5, closeOnExec: 0x8_0000, level: 1, rights: 1
 const F_SETFD = 2;
 const CLOSE_ON_EXEC = 1;
 const SIGNALS_THAT_BUN_IGNORES = [13, 25];
+/** In the kernel's `struct sigaction`, the flags follow the handler. */
+const SIGACTION = { flags: 8, bytes: 16, restart: 0x1000_0000 };
 const PAGE_BYTES = 4096;
 const MOST_DESCRIPTORS = 4;
 
@@ -145,6 +148,13 @@ export class Memory {
       if (end < count) return path;
     }
     return undefined;
+  }
+
+  /** Adds SA_RESTART to the signal handler that a process is about to set. */
+  restartCallsAfter(pid: number, action: number): void {
+    if (action === 0 || this.copy(pid, action, SIGACTION.bytes) < SIGACTION.bytes) return;
+    this.bytes.writeInt32LE(this.bytes.readInt32LE(SIGACTION.flags) | SIGACTION.restart, SIGACTION.flags);
+    libc().process_vm_writev(pid, this.local, 1, this.remote, 1, 0);
   }
 
   /** Throws if this process may not read memory, even its own. */

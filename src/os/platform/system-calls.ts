@@ -4,13 +4,14 @@ import { PASSWORD } from "./tracing.ts";
 
 /**
  * `peek` learns only what kind of thing a path is. `edit` changes part of a file. `print` writes to stdout or stderr.
+ * `handleChildren` sets what happens on SIGCHLD.
  * `escape` makes paths mean something else. `shut` cannot be watched, and fails as on a kernel without it.
  */
 export type Action =
   | ("open" | "create" | "openHow" | "stat" | "peek" | "readLink" | "exec" | "list")
   | ("edit" | "make" | "makeFolder" | "remove" | "rename" | "link")
   | ("bind" | "listen" | "connect" | "sendTo" | "sendMessage" | "sendMessages")
-  | ("print" | "escape" | "shut");
+  | ("print" | "handleChildren" | "escape" | "shut");
 
 /**
  * A call's number on x64 and on arm64, what it does, and a letter for each argument: `d` is a folder's descriptor,
@@ -79,6 +80,7 @@ export const SYSTEM_CALLS: Record<string, Row> = {
   sendmmsg: [307, 269, "sendMessages"],
   write: [1, 64, "print"],
   writev: [20, 66, "print"],
+  rt_sigaction: [13, 134, "handleChildren"],
   mount: [165, 40, "escape"],
   umount2: [166, 39, "escape"],
   chroot: [161, 51, "escape"],
@@ -135,6 +137,7 @@ export const FLAG = {
 export const LAST_KNOWN_CALL = 450;
 
 const ENOSYS = 38;
+const SIGCHLD = 17;
 export const VERDICT = { allow: 0x7fff_0000, notify: 0x7fc0_0000, succeed: 0x5_0000, shut: 0x5_0000 | ENOSYS } as const;
 const BPF = { load: 0x20, ifEqual: 0x15, ifAbove: 0x25, give: 0x06 } as const;
 /** Offsets in `struct seccomp_data`. */
@@ -157,6 +160,7 @@ function decide(action: Action): Instruction[] {
   const [allow, notify] = [give(VERDICT.allow), give(VERDICT.notify)];
   if (action === "shut") return [give(VERDICT.shut)];
   if (action === "print") return [...whenArg(0, 1, [notify]), ...whenArg(0, 2, [notify]), allow];
+  if (action === "handleChildren") return [...whenArg(0, SIGCHLD, [notify]), allow];
   if (action === "sendMessage") return [...whenArg(3 * 8, PASSWORD, [allow]), notify];
   // With no address, it sends on a socket whose connect was seen.
   if (action === "sendTo") return [...whenArg(4 * 8, 0, whenArg(4 * 8 + 4, 0, [allow])), notify];
