@@ -1,6 +1,8 @@
 import { describe, expect, test } from "bun:test";
 import { randomBytes } from "node:crypto";
 import { existsSync, mkdirSync, readFileSync, writeFileSync } from "node:fs";
+import { encodeFrame } from "../../src/job/remote/link.ts";
+import { OWN } from "../../src/job/remote/protocol.ts";
 import { until } from "../support/sandbox.ts";
 import { skips } from "./servers.ts";
 import { awaiting, type Scene, useHosts } from "./support.ts";
@@ -59,7 +61,7 @@ describe.skipIf(skips("hosts"))("faults", () => {
       test(`${way}: ${fault}, at each moment`, async () => {
         const tryAt = async ([moment, reach]) => {
           const box = await scene(
-            { slurm, ssh: true, more: SILENCE },
+            { slurm, ssh: true, more: fault === "the link goes silent" ? SILENCE : "" },
             { "drover.toml": SETUP, big: randomBytes(SENT_BYTES) },
           );
           if (moment === "setup runs") box.write("hold", "");
@@ -73,6 +75,7 @@ describe.skipIf(skips("hosts"))("faults", () => {
           await until("Slurm's queue to be empty", async () => (await box.slurmJobs()) === "", 30_000);
           box.wire.cut();
           box.wire.isSilent = false;
+          await box.configure({ slurm, ssh: true });
           await box.bash("rm -f hold");
           expect(await box.there("cat a.txt")).toMatchObject({ code: 0, stdout: "my edit\n" });
         };
@@ -161,6 +164,37 @@ describe.skipIf(skips("hosts"))("faults", () => {
       expect({ code, stderr }).toEqual({ code: 125, stderr: expect.stringMatching(`${why}.*drover doctor --on big`) });
       await box.leavesNothing();
     }
+  });
+
+  const file = (name, area = "outputs") => [
+    encodeFrame({ kind: "file", area, output: { name, kind: "file", mode: 0o644, size: 4 } }),
+    encodeFrame({ kind: "data" }, Buffer.from("evil")),
+  ];
+  const pass = (more = {}) => encodeFrame({ kind: "result", outcome: { ending: "exited", exitCode: 0 }, ...more });
+  const link = encodeFrame({ kind: "file", area: "outputs", output: { name: "dist/l", kind: "link", target: ".." } });
+
+  test("a host can write only what was declared", async () => {
+    const box = await scene({ before: 'cat "$FAR/frames"; exec cat >/dev/null' });
+    const answer = async (...frames) => {
+      const greeting = Buffer.from(`drover-protocol ${OWN.protocol} ${OWN.version} ${OWN.platform}\n`);
+      writeFileSync(`${box.far}/frames`, Buffer.concat([greeting, ...frames.flat()]));
+      return (await box.there("true", ["--output", "dist"])).code;
+    };
+    for (const frames of [
+      [file("dist/first"), file("a.txt"), pass()],
+      [file(".env"), pass()],
+      [file("dist/../../outside"), pass()],
+      [file("dist/.git/config"), pass()],
+      [file("a.txt", "folder"), pass()],
+      [link, file("dist/l/a.txt"), pass()],
+      [file("dist/short")[0], pass()],
+      [pass({ outcome: { ending: "timed-out", exitCode: 0 } })],
+    ]) {
+      expect(await answer(...frames)).toBe(125);
+      expect([box.git(["status", "--porcelain", "--ignored"]), existsSync(`${box.root}/outside`)]).toEqual(["", false]);
+    }
+    expect(await answer(file("dist/out"), pass({ deleted: ["a.txt", ".git/HEAD"] }))).toBe(0);
+    expect([box.read("dist/out"), box.git(["status", "--porcelain"])]).toEqual(["evil", ""]);
   });
 
   test("a host whose objects are damaged starts anew", async () => {

@@ -74,12 +74,14 @@ describe.skipIf(skips("hosts"))("--on in other features", () => {
     expect(box.git(["show", "HEAD:a.txt"])).toBe("good");
   });
 
-  test("a run whose link is cut is crashed, and proves nothing", async () => {
+  test("a run whose link is cut is crashed, proves nothing, and is made again by --resume", async () => {
     const box = await scene();
-    const runs = box.start(["multi-run", "--on", "big", "--json", "--", "sh", "-c", "touch $FAR/running; sleep 100"]);
+    const command = ["--on", "big", "--out", "../out", "--json", "--", "sh", "-c", "! mkdir $FAR/running || sleep 100"];
+    const runs = box.start(["multi-run", ...command]);
     await until("the run", () => existsSync(`${box.far}/running`));
     box.wire.cut();
     expect(await runs.done).toMatchObject({ code: 2, stdout: expect.stringContaining("E_HOST") });
+    expect((await box.drover(["multi-run", "--resume", ...command])).code).toBe(0);
   });
 
   test("a short soak of remote jobs finds no fault", async () => {

@@ -100,7 +100,12 @@ class Servers {
   protected start(argv: string[], env: Record<string, string>) {
     const log = Bun.file(this.write(`logs/${this.daemons.length}`, ""));
     // The kernel ends it if this process is killed before it can.
-    const daemon = Bun.spawn(["/usr/bin/setpriv", "--pdeathsig=KILL", ...argv], { cwd: "/", env, stdio: ["ignore", "ignore", log], detached: true });
+    const daemon = Bun.spawn(["/usr/bin/setpriv", "--pdeathsig=KILL", ...argv], {
+      cwd: "/",
+      env,
+      stdio: ["ignore", "ignore", log],
+      detached: true,
+    });
     this.daemons.push(daemon);
     return daemon;
   }

@@ -203,15 +203,18 @@ describe.skipIf(skips("hosts"))("over ssh", () => {
 
   test("a traced job is traced there", async () => {
     const box = await scene();
-    const run = () => box.there("cat a.txt", ["--trace"]);
+    const run = (...more) => box.there("mkdir -p dist; tee dist/a < a.txt", ["--trace", "--output", "dist", ...more]);
     expect((await run()).stderr).toBe("");
     box.write("unread.txt", "x");
+    rmSync(box.path("dist"), { recursive: true });
     expect(await run()).toMatchObject({
       code: 0,
       stdout: "one\n",
       stderr: expect.stringContaining("on big: memo hit"),
     });
+    expect([box.read("dist/a"), (await run("--probe")).code]).toEqual(["one\n", 0]);
     box.write("a.txt", "two\n");
+    expect((await run("--probe")).code).toBe(1);
     expect(await run()).toMatchObject({ code: 0, stdout: "two\n", stderr: "" });
   });
 

@@ -1,7 +1,7 @@
 import { mkdirSync, realpathSync, writeFileSync } from "node:fs";
 import { basename, dirname, join } from "node:path";
 import { execute } from "../../job/execute.ts";
-import type { Adjustments, Job, JobEvent, Outcome } from "../../job/job.ts";
+import type { Adjustments, Control, Job, JobEvent, Outcome } from "../../job/job.ts";
 import { writeWhenReady } from "../../job/remote/link.ts";
 import type { FromHost, Request } from "../../job/remote/protocol.ts";
 import { selectionIn } from "../../job/remote/stamps.ts";
@@ -11,6 +11,7 @@ import { workerVariables } from "../../job/workers.ts";
 import { isTrouble } from "../../memo/cache.ts";
 import { errorMessage, failure } from "../../os/errors.ts";
 import { close, makePipe } from "../../os/platform/descriptors.ts";
+import { formatDuration } from "../../os/units.ts";
 import { interruptOf } from "../../process/interrupt.ts";
 import type { RunResult } from "../../process/run.ts";
 import { withCheckTree } from "../../replicas/check-trees.ts";
@@ -23,6 +24,7 @@ import { WrittenFiles } from "./written-files.ts";
 
 type Result = Extract<FromHost, { kind: "result" }>;
 
+const PROGRESS_MS = 15_000;
 const SETUP_TAIL = { characters: 2000, lines: 10 };
 /** Slurm signals a job's processes one by one, so the command may have ended just before drover's own signal comes. */
 const SLURM_SETTLE_MS = 100;
@@ -109,24 +111,20 @@ class HostedJob {
     };
     const setUp = { setupOutput: "events", setupTimeoutMs: job.timeoutMs, onEvent } as const;
     let hasTree = false;
+    const began = performance.now();
+    const progress = setInterval(() => {
+      this.report({
+        kind: "queued",
+        message: `preparing its tree (${formatDuration(performance.now() - began)} so far)`,
+      });
+    }, PROGRESS_MS);
     try {
       const surroundings = { stateFolder: this.project.folder, notify, reached: () => {}, signal };
       const repo = await openRepository(this.project.repository, surroundings);
       return await withCheckTree(repo, { from: sent.commit, recipe, ...setUp }, async (tree) => {
         hasTree = true;
-        if (setup !== undefined) {
-          const place = {
-            cwd: tree.path,
-            env: { ...this.variables(), ...replicaEnvironment(tree) },
-            timeoutMs: job.timeoutMs,
-          };
-          const streams = { stdin: "ignore", stdout: "events", stderr: "events" } as const;
-          const { exitCode } = await execute(
-            { argv: ["/bin/sh", "-c", setup], ...place, ...streams },
-            { signal, onEvent },
-          );
-          if (exitCode !== 0) throw new UnfitTree("failure", `the setup command exited with ${exitCode}: ${setup}`);
-        }
+        if (setup !== undefined) await this.setUp(tree, setup, { signal, onEvent });
+        clearInterval(progress);
         return this.runAndReturn(tree, { ...adjustments, signal });
       });
     } catch (error) {
@@ -135,8 +133,21 @@ class HostedJob {
       if (error instanceof UnfitTree) throw new UnfitTree("failure", `${error.message}\n${tail}`.trim());
       if (!hasTree) this.project.suspect();
       throw error;
+    } finally {
+      clearInterval(progress);
     }
   };
+
+  private async setUp(tree: Replica, line: string, control: Control): Promise<void> {
+    const env = { ...this.variables(), ...replicaEnvironment(tree) };
+    const streams = { stdin: "ignore", stdout: "events", stderr: "events" } as const;
+    const { timeoutMs } = this.request.job;
+    const { exitCode } = await execute(
+      { argv: ["/bin/sh", "-c", line], cwd: tree.path, env, timeoutMs, ...streams },
+      control,
+    );
+    if (exitCode !== 0) throw new UnfitTree("failure", `the setup command exited with ${exitCode}: ${line}`);
+  }
 
   private variables(): Job["env"] {
     const given = Object.entries(this.request.job.env ?? {});
@@ -149,12 +160,10 @@ class HostedJob {
     // git keeps no empty or ignored folder.
     mkdirSync(join(tree.path, subfolder), { recursive: true });
     const cwd = realpathSync(join(tree.path, subfolder));
-    const areas = [
-      new WrittenFiles("folder", selectionIn(standIns.get(folder ?? "") ?? cwd, "", folder === undefined ? [] : ["."])),
-      new WrittenFiles("reports", selectionIn(tree.path, subfolder, request.reports)),
-      new WrittenFiles("outputs", selectionIn(tree.path, subfolder, request.outputs)),
-    ];
-    for (const area of areas) await area.noteBefore();
+    const ownFolder = standIns.get(folder ?? "");
+    const outputs = await WrittenFiles.watch("outputs", selectionIn(tree.path, subfolder, request.outputs));
+    const evidence = [await WrittenFiles.watch("reports", selectionIn(tree.path, subfolder, request.reports))];
+    if (ownFolder) evidence.push(await WrittenFiles.watch("folder", selectionIn(ownFolder, "", ["."])));
     const cpus = request.slurm?.cpus;
     const workers = cpus ? workerVariables(cpus, cwd, { ...process.env, ...job.env }) : {};
     const argv = job.argv.map((word) => replacePaths(word, standIns));
@@ -173,14 +182,12 @@ class HostedJob {
       },
       { signal, onEvent: this.report },
     );
-    Object.assign(this.account, { tree: tree.path, folder: standIns.get(folder ?? "") });
+    Object.assign(this.account, { tree: tree.path, folder: ownFolder });
     try {
-      // The outputs of a command that was cut short are not worth a local file, but its reports say how far it got.
-      const isWhole = outcome.ending === "exited" || outcome.ending === "memo-hit";
-      for (const area of signal?.aborted ? [] : areas.slice(0, isWhole ? 3 : 2)) {
-        const isOutputs = area === areas[2];
-        const deleted = await area.send(this.link, isOutputs && outcome.exitCode === 0);
-        if (isOutputs) this.account.deleted = deleted;
+      for (const files of evidence) await files.send(this.link, signal);
+      // What a command that was cut short has written is not worth a local file.
+      if (outcome.ending === "exited" || outcome.ending === "memo-hit") {
+        this.account.deleted = await outputs.send(this.link, signal, outcome.exitCode === 0);
       }
     } catch (error) {
       if (!isTrouble(error)) throw error;

@@ -31,8 +31,8 @@ import type { CallerLink } from "./serve.ts";
 const MOST_HELD = 32;
 /** As in git's own fetch, a few objects are unpacked, so that small packs do not pile up. */
 const UNPACK_LIMIT = 100;
-/** Measuring a project may take this share of the time between two measurements. */
-const MEASURING_SHARE = 0.02;
+/** A project is measured after every job if that is quick, and else for only this share of the time. */
+const MEASURING = { quickMs: 25, share: 0.005 };
 
 /** The number is the layout's version. */
 function projectsFolder(): string {
@@ -215,7 +215,7 @@ export class Project {
     const began = performance.now();
     const du = Bun.spawn(["du", "-sk", this.folder], { stdio: ["ignore", "pipe", "ignore"] });
     writeAtomic(record, String(Number.parseInt(await du.stdout.text(), 10) * 1024));
-    const due = new Date(Date.now() + (performance.now() - began) / MEASURING_SHARE);
+    const due = new Date(Date.now() + (performance.now() - began - MEASURING.quickMs) / MEASURING.share);
     utimesSync(record, due, due);
   }
 }

@@ -16,28 +16,28 @@ const TICK_MS = { usual: 20, wholeSeconds: 1020 };
 
 /** The files of one area that a command writes on the host. */
 export class WrittenFiles {
-  private before: Stamps = new Map();
-
-  constructor(
+  private constructor(
     private readonly area: Area,
     private readonly selection: Selection,
+    private readonly before: Stamps,
   ) {}
 
-  async noteBefore(): Promise<this> {
-    const { place } = this.selection;
-    this.before = stampAll(this.selection);
+  /** Call just before the command starts. */
+  static async watch(area: Area, selection: Selection): Promise<WrittenFiles> {
+    const { place } = selection;
+    const before = stampAll(selection);
     // The caller has no output that setup made, so it goes back even if the command finds it up to date.
-    if (this.area === "outputs") {
-      for (const name of await untrackedAmong({ ...place, inRepository: true }, [...this.before.keys()]))
-        this.before.delete(name);
+    if (area === "outputs") {
+      for (const name of await untrackedAmong({ ...place, inRepository: true }, [...before.keys()]))
+        before.delete(name);
     }
-    const [stamp] = [...this.before.values()].filter((one) => one !== FOLDER_STAMP);
+    const [stamp] = [...before.values()].filter((one) => one !== FOLDER_STAMP);
     if (stamp) await Bun.sleep(stamp.endsWith("000") ? TICK_MS.wholeSeconds : TICK_MS.usual);
-    return this;
+    return new WrittenFiles(area, selection, before);
   }
 
   /** Sends them, and gives the names that the command deleted. `mustMatch`: each pattern has to name something. */
-  async send(link: CallerLink, mustMatch: boolean): Promise<BytePath[]> {
+  async send(link: CallerLink, signal: AbortSignal | undefined, mustMatch = false): Promise<BytePath[]> {
     const now = stampAll(this.selection);
     const names = [...now.keys()].sort();
     const written = names.filter((name) => now.get(name) !== this.before.get(name));
@@ -47,7 +47,7 @@ export class WrittenFiles {
     if (mustMatch && unmatched) throw failure(`the output "${unmatched.typed}" matches nothing`);
     const buffer = Buffer.allocUnsafe(CHUNK_BYTES);
     if (this.area === "outputs") for (const name of written) await this.refuseOwnPath(name, buffer);
-    for (const name of written) if (!link.ended.aborted) await this.sendOne(link, name, buffer);
+    for (const name of written) await this.sendOne(link, name, buffer, signal);
     return deleted;
   }
 
@@ -71,7 +71,7 @@ export class WrittenFiles {
     await new Promise(setImmediate);
   }
 
-  private async sendOne(link: CallerLink, name: BytePath, buffer: Buffer): Promise<void> {
+  private async sendOne(link: CallerLink, name: BytePath, buffer: Buffer, signal?: AbortSignal): Promise<void> {
     const { area } = this;
     const path = locate(this.selection.place, name);
     const stats = statsOf(path);
@@ -86,7 +86,10 @@ export class WrittenFiles {
       await link.send({ kind: "file", area, output: { name, kind: "folder", mode } });
     } else if (stats?.isFile()) {
       await link.send({ kind: "file", area, output: { name, kind: "file", mode, size: stats.size } });
-      for (const chunk of this.contentOf(name, stats.size, buffer)) await link.send({ kind: "data" }, chunk);
+      for (const chunk of this.contentOf(name, stats.size, buffer)) {
+        if (signal?.aborted) throw failure("it was ended while they were being sent");
+        await link.send({ kind: "data" }, chunk);
+      }
     } else if (area === "outputs") {
       throw failure(`the output ${toText(name)} is not a file, a folder or a link`);
     }

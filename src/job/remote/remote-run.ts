@@ -3,14 +3,15 @@ import { governorSettings, historySettings } from "../../config/governor.ts";
 import { recentRuns } from "../../governor/history/history.ts";
 import { learn } from "../../governor/history/prices.ts";
 import { isTrouble } from "../../memo/cache.ts";
+import { isCount } from "../../memo/shared/untrusted.ts";
 import { CHUNK_BYTES, chunksOf } from "../../memo/store/entry.ts";
 import { DroverError, errorMessage, failure } from "../../os/errors.ts";
 import { readInput } from "../../os/files.ts";
-import { strings, text } from "../../os/json.ts";
-import { formatDuration, MB } from "../../os/units.ts";
+import { fields, number, strings, text } from "../../os/json.ts";
+import { formatDuration, formatSize, MB } from "../../os/units.ts";
 import { repositoryOf } from "../../os/work-tree.ts";
 import { interruptOf } from "../../process/interrupt.ts";
-import type { RunResult } from "../../process/run.ts";
+import type { Ending, RunResult } from "../../process/run.ts";
 import { allFinished } from "../../workspace/git/git.ts";
 import { showPaths } from "../../workspace/git/paths.ts";
 import { type Adjustments, type Control, noticeTo } from "../job.ts";
@@ -33,7 +34,36 @@ const SLURM_WAIT_MS = { shortest: 5000, firstNotice: 2000, laterNotices: 15_000 
 const NO_TURN = 75;
 const UNSTARTED = { neededKill: false, strays: 0, ranMs: 0, peakBytes: 0 };
 
+/** A first job on a large repository spends a while sending it. */
+const NOTED_PACK_BYTES = 20 * MB;
+const ENDINGS: readonly Ending[] = [
+  "exited",
+  "signalled",
+  "timed-out",
+  "out-of-memory",
+  "cancelled",
+  "interrupted",
+  "not-found",
+  "not-executable",
+];
+
 class NoTurn extends Error {}
+
+function checkedResult(sent: unknown): RunResult {
+  const { ending, exitCode, neededKill, strays, survivors, ranMs, peakBytes, cpuMs } = fields(sent);
+  const known = ENDINGS.find((one) => one === ending);
+  if (!known || !isCount(exitCode, 255) || (exitCode === 0 && known !== "exited"))
+    throw failure("its result is damaged");
+  const measured = { strays: number(strays) ?? 0, ranMs: number(ranMs) ?? 0, peakBytes: number(peakBytes) ?? 0 };
+  return {
+    ending: known,
+    exitCode,
+    neededKill: neededKill === true,
+    survivors: number(survivors),
+    cpuMs: number(cpuMs),
+    ...measured,
+  };
+}
 
 /** One run of a job on a host, from the caller's side. */
 export class RemoteRun {
@@ -187,8 +217,11 @@ export class RemoteRun {
     await link.send({ kind: "pack", objects });
     if (fd === undefined) return;
     try {
-      for (const chunk of chunksOf(fd, 0, fstatSync(fd).size, Buffer.allocUnsafe(CHUNK_BYTES))) {
-        if (!link.ended.aborted) await link.send({ kind: "data" }, chunk);
+      const { size } = fstatSync(fd);
+      if (size > NOTED_PACK_BYTES) noticeTo(this.control)(`sending ${formatSize(size)} to ${this.errand.host.name}`);
+      for (const chunk of chunksOf(fd, 0, size, Buffer.allocUnsafe(CHUNK_BYTES))) {
+        if (link.ended.aborted) return;
+        await link.send({ kind: "data" }, chunk);
       }
       await link.send({ kind: "end" });
     } finally {
@@ -200,17 +233,13 @@ export class RemoteRun {
     const { name } = this.errand.host;
     const { outcome } = message;
     const notice = noticeTo(this.control);
-    if (!Number.isInteger(outcome?.exitCode) || outcome.exitCode >>> 8 !== 0) throw failure("its result is damaged");
-    if (outcome.ending === "no-turn") throw new NoTurn(`on ${name}: ${outcome.why}`);
-    const result: RunResult = {
-      ...UNSTARTED,
-      ...outcome,
-      ending: outcome.ending === "memo-hit" ? "exited" : outcome.ending,
-    };
+    if (outcome?.ending === "no-turn") throw new NoTurn(`on ${name}: ${outcome.why}`);
+    const result = checkedResult(outcome);
     if (this.signal?.aborted) return result;
     try {
-      const leftovers = await returned.land(files, strings(message.deleted));
-      if (message.uncopied !== undefined) throw failure(message.uncopied);
+      const leftovers = await returned.land(files, strings(message.deleted)).finally(() => {
+        if (message.uncopied !== undefined) throw failure(message.uncopied);
+      });
       if (result.exitCode === 0 && leftovers.length > 0) {
         notice(`among the outputs, but not from this run, and left alone: ${showPaths(leftovers)}`);
       }
