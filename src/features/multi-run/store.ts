@@ -110,7 +110,11 @@ export async function openStore(
   const finished = (planned: PlannedRun): RunRecord | undefined => {
     const folder = folderOf(out, planned);
     const record = earlier && readStored(`${folder}/${FILES.record}`, SCHEMA_VERSION, RUN_RECORD);
-    const isFinished = typeof record === "object" && record.index === planned.index && !record.interrupted;
+    const isFinished =
+      typeof record === "object" &&
+      record.index === planned.index &&
+      !record.interrupted &&
+      record.error?.code !== "E_HOST";
     return isFinished ? { ...record, envelopePath: `${folder}/${FILES.envelope}` } : undefined;
   };
   return { commits, finished };
