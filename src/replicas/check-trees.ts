@@ -83,16 +83,22 @@ async function unpark(space: string, tree: WorkTree, parked: Parked, commit: str
   for (const path of submodules) if (lookInside(tree.root, path)) rmSync(under(tree.root, path), { recursive: true });
 }
 
-function park(space: string, tree: Replica, { copied, installed }: Leavings): void {
+/** False if the files cannot be kept. That costs the next check a copy, and must not cost this one its result. */
+function park(space: string, tree: Replica, { copied, installed }: Leavings): boolean {
   // A daemon that a check left behind could write into the next check's files.
-  if (!lookAt(tree.path)?.isDirectory() || processesIn(tree.path).length > 0) return;
-  renameSync(tree.path, `${space}/files`);
+  if (!lookAt(tree.path)?.isDirectory() || processesIn(tree.path).length > 0) return false;
   const parked: Parked = {
     commit: tree.base,
     copied: [...copied],
     installed: installed && { ...installed, stamps: [...installed.stamps] },
   };
-  writeDocument(`${space}/parked.json`, parked, false);
+  try {
+    renameSync(tree.path, `${space}/files`);
+    writeDocument(`${space}/parked.json`, parked, false);
+    return true;
+  } catch {
+    return false;
+  }
 }
 
 async function makeTree(
@@ -142,8 +148,7 @@ async function lend<T>(
     return await body(tree);
   } finally {
     await tearDown(repo, tree);
-    if (slot <= MOST_PARKED) park(space, tree, leavings);
-    else await removeFiles(space);
+    if (slot > MOST_PARKED || !park(space, tree, leavings)) await removeFiles(space);
     await withTreeLock(repo, tree.path, () => removeReplica(repo, { ...tree, teardown: undefined }));
   }
 }

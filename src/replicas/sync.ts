@@ -100,7 +100,8 @@ async function syncOnce(repo: Repository, pair: Pair): Promise<SyncResult> {
   }
   const footing = move ? [given] : pair.measured.footing;
   const landing = { ...pair.lineage.landing, base: await landingBase(repo, pair), footing };
-  const lineage = { ...pair.lineage, given, footing, landing };
+  const beforeSync = move ? { join: pair.measured.base, land: pair.lineage.landing.base } : pair.lineage.beforeSync;
+  const lineage = { ...pair.lineage, given, footing, landing, beforeSync };
   const result = await commitTree(
     tree,
     treeId,

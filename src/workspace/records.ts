@@ -35,6 +35,8 @@ export interface Lineage {
   footing: string[];
   /** What the next land brings work from. A join does not move it. `head` and its ancestors have been landed. */
   landing: Baseline & { head?: string };
+  /** The bases from before the last sync, which git can take back. */
+  beforeSync?: { join: string; land: string };
   /** The last land went to a branch that is not the parent's, so the parent's files lack that work. */
   landedElsewhere?: boolean;
 }

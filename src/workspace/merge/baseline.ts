@@ -20,6 +20,9 @@ import { mergeCommits } from "./merge.ts";
 // without anybody working on them: after `git switch main` the parent's uncommitted files are simply gone. So the base
 // is first brought into line with the commits that HEAD now stands on, which are called its footing.
 
+/** A join and a land each have a base of their own. */
+type Use = "join" | "land";
+
 export interface Measured extends Baseline {
   /** HEAD has left the history that the fork or the last sync gave it. */
   hasLeft: boolean;
@@ -54,8 +57,8 @@ export async function lineageOf(tree: WorkTree, { lineage, base }: Replica): Pro
 }
 
 /** The commits that a record names, which must be kept from `git gc`. */
-export function commitsOf({ start, given, footing, landing }: Lineage): (string | undefined)[] {
-  return [start, given, ...footing, landing.base, ...landing.footing, landing.head];
+export function commitsOf({ start, given, footing, landing, beforeSync }: Lineage): (string | undefined)[] {
+  return [start, given, ...footing, landing.base, ...landing.footing, landing.head, beforeSync?.join, beforeSync?.land];
 }
 
 /** The paths that the parent had not committed when the replica was forked or last synced. */
@@ -113,7 +116,7 @@ async function editedFromFooting(
   request: MeasureRequest,
   { base, footing }: Baseline,
   footingFiles: string,
-  purpose: "join" | "land",
+  purpose: Use,
 ): Promise<(path: BytePath) => boolean> {
   const { tree, files, state, lineage } = request;
   const ownByDrover = [
@@ -172,57 +175,69 @@ async function withoutRenames(
   return back.length === 0 ? files : treeWith(repo, files, back);
 }
 
+/**
+ * The base, with the `older` version of each path that the files are merely back at or were edited from. `isAffected`
+ * picks the paths to decide on. Without `mayBeEdited`, only those that are exactly at the older version count.
+ */
+async function adoptOlder(
+  repo: Repository,
+  request: MeasureRequest,
+  {
+    baseline,
+    older,
+    isAffected,
+    mayBeEdited,
+    purpose,
+  }: { baseline: Baseline; older: string; isAffected(path: BytePath): boolean; mayBeEdited: boolean; purpose: Use },
+): Promise<Pick<Measured, "base" | "passedOver">> {
+  const { tree } = request;
+  const own = await changesByPath(tree, older, request.files);
+  const files = await withoutRenames(repo, tree, baseline.base, request.files, (path) => own.has(path));
+  const [changes, sinceOlder] = await allFinished([
+    changesBetween(tree, baseline.base, files),
+    files === request.files ? own : changesByPath(tree, older, files),
+  ]);
+  const affected = changes.filter(({ path }) => isAffected(path));
+  const passedOver = affected.filter(({ path }) => !sinceOlder.has(path));
+  const doubtful = affected
+    .filter(({ path }) => mayBeEdited && sinceOlder.has(path))
+    .map(({ path, before }) => ({ path, before, after: sinceOlder.get(path)?.before }))
+    .filter(({ before, after }) => !isSameEntry(before, after));
+  const isFromOlder =
+    doubtful.length > 0 ? await editedFromFooting({ ...request, files }, baseline, older, purpose) : undefined;
+  const adopted = [...passedOver, ...doubtful.filter(({ path }) => isFromOlder?.(path))];
+  if (adopted.length === 0) return { base: baseline.base, passedOver: [] };
+  const base = await commitTree(
+    tree,
+    await treeWith(repo, baseline.base, adopted),
+    [baseline.base],
+    "drover: the base, on a new footing",
+  );
+  return { base, passedOver: pathsOf(passedOver) };
+}
+
 /** The base that the replica's files, as they are now, should be compared with. */
-export async function measure(repo: Repository, request: MeasureRequest, purpose: "join" | "land"): Promise<Measured> {
+export async function measure(repo: Repository, request: MeasureRequest, purpose: Use): Promise<Measured> {
   const { tree, lineage, state } = request;
-  const recorded = (
-    purpose === "land" ? lineage.landing : { base: request.joinBase, footing: lineage.footing }
-  ) satisfies Baseline;
+  const recorded = purpose === "land" ? lineage.landing : { base: request.joinBase, footing: lineage.footing };
   const footing = await footingOf(request, recorded);
   const hasLeft =
     !footing.includes(lineage.given) && !(state.head && (await isAncestor(tree, lineage.given, state.head)));
   const hasMoved = footing.join() !== recorded.footing.join();
   if (!hasLeft && !hasMoved) return { base: recorded.base, footing, hasLeft, passedOver: [] };
 
-  const footingFiles = await filesOfFooting(tree, footing);
-  const [atFooting, atStart] = await allFinished([
-    changesByPath(tree, footingFiles, request.files),
-    hasLeft ? changesByPath(tree, lineage.start, request.files) : undefined,
-  ]);
-  const files = await withoutRenames(
-    repo,
-    tree,
-    recorded.base,
-    request.files,
-    (path) => atFooting.has(path) && atStart?.has(path) !== false,
-  );
-  const isSame = files === request.files;
-  const [changes, sinceFooting, sinceStart, moved] = await allFinished([
-    changesBetween(tree, recorded.base, files),
-    isSame ? atFooting : changesByPath(tree, footingFiles, files),
-    isSame ? atStart : atStart && changesByPath(tree, lineage.start, files),
-    hasLeft ? undefined : changesByPath(tree, await filesOfFooting(tree, recorded.footing), footingFiles),
-  ]);
-  const affected = changes.filter(({ path }) => moved?.has(path) ?? true);
-  const isCommitted = ({ path }: Change): boolean => !sinceFooting.has(path) || sinceStart?.has(path) === false;
-  const passedOver = affected.filter(isCommitted);
-  const doubtful = affected
-    .filter((change) => hasMoved && !isCommitted(change))
-    .map(({ path, before }) => ({ path, before, after: sinceFooting.get(path)?.before }))
-    .filter(({ before, after }) => !isSameEntry(before, after));
-  const isFromFooting =
-    doubtful.length > 0
-      ? await editedFromFooting({ ...request, files }, { ...recorded, footing }, footingFiles, purpose)
-      : undefined;
-  const adopted = [...passedOver, ...doubtful.filter(({ path }) => isFromFooting?.(path))];
-  const base =
-    adopted.length === 0
-      ? recorded.base
-      : await commitTree(
-          tree,
-          await treeWith(repo, recorded.base, adopted),
-          [recorded.base],
-          "drover: the base, on a new footing",
-        );
-  return { base, footing, hasLeft, passedOver: pathsOf(passedOver) };
+  let older = await filesOfFooting(tree, footing);
+  const moved = hasLeft ? undefined : await changesByPath(tree, await filesOfFooting(tree, recorded.footing), older);
+  const rules = { isAffected: (path: BytePath) => moved?.has(path) ?? true, mayBeEdited: hasMoved, purpose };
+  // The files may also come from an earlier base: the fork's after a rebase, or the last sync's after `git merge --abort`.
+  const earlier = new Set(hasLeft && hasMoved ? [lineage.start, lineage.beforeSync?.[purpose]] : []);
+  for (const base of earlier) {
+    if (base === undefined || base === recorded.base) continue;
+    older = (await adoptOlder(repo, request, { ...rules, baseline: { base, footing }, older })).base;
+  }
+  return {
+    ...(await adoptOlder(repo, request, { ...rules, baseline: { base: recorded.base, footing }, older })),
+    footing,
+    hasLeft,
+  };
 }

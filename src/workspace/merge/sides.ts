@@ -5,7 +5,16 @@ import { canRenameBetween } from "../../os/platform/renames.ts";
 import { type Change, changesBetween } from "../git/changes.ts";
 import { hiddenByFilters } from "../git/filters.ts";
 import { allFinished, commitTree, runForPaths, type WorkTree } from "../git/git.ts";
-import { foldCase, foldersAbove, ignoresCaseAt, lookAt, lookInside, showPaths, under } from "../git/paths.ts";
+import {
+  foldCase,
+  foldersAbove,
+  ignoresCaseAt,
+  isSpeltSo,
+  lookAt,
+  lookInside,
+  showPaths,
+  under,
+} from "../git/paths.ts";
 import type { Repository } from "../git/repository.ts";
 import { recentJoins } from "../journal/journal.ts";
 import type { ExactSource } from "../journal/stage.ts";
@@ -106,15 +115,10 @@ export async function obstaclesTo(
 
 /** The files that stand where `added` must go, and that are not among those `removed` first. */
 export function filesInTheWay(root: string, added: readonly BytePath[], removed: readonly BytePath[]): BytePath[] {
-  const leaving = new Map(removed.map((path) => [foldCase(path), path]));
-  const exactly = new Set(removed);
+  const [exactly, folded] = [new Set(removed), new Set(removed.map(foldCase))];
   // Where letter case is ignored, the file that leaves as `a` is also the one found at `A`.
-  const isLeaving = (path: BytePath): boolean => {
-    const twin = leaving.get(foldCase(path));
-    return (
-      exactly.has(path) || (twin !== undefined && lookAt(under(root, twin))?.ino === lookAt(under(root, path))?.ino)
-    );
-  };
+  const isLeaving = (path: BytePath): boolean =>
+    exactly.has(path) || (folded.has(foldCase(path)) && !isSpeltSo(root, path));
   const staying = (path: BytePath): BytePath[] => {
     const stats = lookAt(under(root, path));
     if (!stats?.isDirectory()) return stats && !isLeaving(path) ? [path] : [];
