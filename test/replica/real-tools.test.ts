@@ -6,7 +6,7 @@ import { json, must, project, replica } from "./support.ts";
 // Real package managers and filters. Every package is a local tarball, so no registry is asked.
 
 const sandbox = useSandboxes();
-const withTool = (name: string) => test.skipIf(!Bun.which(name));
+const withTool = (name: string) => test.skipIf(!Bun.which(name) && !process.env.DROVER_TEST_NO_SKIP);
 
 const TARBALLS = `for version in 1 2; do mkdir -p vendor/package
   echo '{"name":"dep","version":"'$version'.0.0","bin":{"dep":"cli.js"}}' >vendor/package/package.json
