@@ -13,6 +13,7 @@ export const SUITES: Record<string, () => Promise<{ default: (bench: Bench) => P
   "multi-run": () => import("./multi-run.ts"),
   replica: () => import("./replica.ts"),
   remote: () => import("./remote.ts"),
+  "replica-packages": () => import("./replica-packages.ts"),
   hook: () => import("./hook.ts"),
   fleet: () => import("./fleet.ts"),
 };

@@ -76,17 +76,22 @@ export class Running {
 /** A temporary HOME, state and working folder, sealed from the machine's drover and git settings. */
 export class Sandbox {
   readonly root = realpathSync(mkdtempSync(join(tmpdir(), "drover-test-")));
+  /** TEST_STATE_DIR keeps drover's state off a TMPDIR that has no links or named pipes. */
+  private readonly state = process.env.TEST_STATE_DIR
+    ? mkdtempSync(`${process.env.TEST_STATE_DIR}/drover-test-`)
+    : this.root;
   readonly work = join(this.root, "work");
   readonly env: Record<string, string> = {
     PATH: `${dirname(DROVER)}:${process.env.PATH}`,
     HOME: join(this.root, "my home"),
     LANG: "C.UTF-8",
-    GOVERN_DIR: join(this.root, "govern"),
-    DROVER_HOME: join(this.root, "state"),
+    GOVERN_DIR: join(this.state, "govern"),
+    DROVER_HOME: join(this.state, "state"),
     // Admission by memory has its own tests; no other test should depend on this machine's size.
     GOVERN_GB_PER_CYCLE: "0",
     GOVERN_RESERVE_GB: "0",
     GIT_CONFIG_NOSYSTEM: "1",
+    GIT_DEFAULT_REF_FORMAT: process.env.GIT_DEFAULT_REF_FORMAT ?? "files",
   };
   private readonly started: Running[] = [];
 
@@ -154,7 +159,7 @@ export class Sandbox {
   async dispose() {
     for (const running of this.started) running.kill();
     await Promise.all(this.started.map((running) => running.child.exited));
-    rmSync(this.root, { recursive: true, force: true, maxRetries: 5 });
+    for (const folder of [this.root, this.state]) rmSync(folder, { recursive: true, force: true, maxRetries: 5 });
   }
 }
 
