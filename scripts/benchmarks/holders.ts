@@ -4,8 +4,8 @@ import { readFileSync } from "node:fs";
 export const PUPPET = ["sh", "-c", "echo; read -r line; exit 0"];
 
 /** A process whose first output on each stream can be awaited. */
-export function start(argv: string[], env: Record<string, string>) {
-  const child = Bun.spawn(argv, { env, stdio: ["pipe", "pipe", "pipe"] });
+export function start(argv: string[], env: Record<string, string>, detached = false) {
+  const child = Bun.spawn(argv, { env, detached, stdio: ["pipe", "pipe", "pipe"] });
   const first = (stream: ReadableStream) =>
     stream
       .getReader()

@@ -2,19 +2,33 @@ import { DroverError, errorCode, unwritableState } from "../os/errors.ts";
 import { awaitFlock, close, OPEN, open, tryFlock } from "../os/platform/descriptors.ts";
 import { factsOf } from "../os/platform/folders.ts";
 import { stoppedFlockHolder } from "../os/platform/processes.ts";
-import { makeFolders } from "../os/small-files.ts";
+import { appendRecord, makeFolders, readRecord, removeFile, writeRecord } from "../os/small-files.ts";
+import { wholeNumber } from "./leases/fields.ts";
 
 /** A holder that is running will finish, however busy the machine, so it gets more time than a stopped one. */
 const PATIENCE_MS = { stopped: 10_000, running: 60_000 };
+const ANSWER_LASTS_MS = 500;
 const SWEEP_RETRIES = 5;
 /** How it shows when the folder was deleted in the middle of the work. */
 const SWEPT = /^(ENOENT|SQLITE_(CANTOPEN|READONLY_DBMOVED|IOERR))/;
 
+/** Finding a stopped holder reads the whole process table, so in a crowd one caller's answer serves all for a moment. */
 function stoppedHolder(folder: string): number | undefined {
-  return stoppedFlockHolder(factsOf(folder, "follow")?.inode ?? 0);
+  const note = `${folder}/.drover/stopped-holder`;
+  try {
+    const isFresh = Math.abs(Date.now() - (factsOf(note)?.mtimeMs ?? 0)) < ANSWER_LASTS_MS;
+    if (isFresh) return wholeNumber(readRecord(note));
+    removeFile(note);
+    writeRecord(note, "");
+  } catch {
+    // Without the note, each caller looks for itself.
+  }
+  const pid = stoppedFlockHolder(factsOf(folder, "follow")?.inode ?? 0);
+  if (pid !== undefined && factsOf(note)?.uid === process.geteuid?.()) appendRecord(note, String(pid));
+  return pid;
 }
 
-/** Why the mutex is not to be had. It reads the kernel's table of locks, so ask only to tell the user. */
+/** Why the mutex is not to be had. This is slow, so ask only to tell the user. */
 export function describeBusy(folder: string): string {
   const pid = stoppedHolder(folder);
   if (pid === undefined) return `another process is busy with ${folder}`;

@@ -1,6 +1,8 @@
 import type { Alarm } from "../os/alarm.ts";
+import { ownChildren } from "../os/platform/lineage.ts";
 import type { ProcessInfo } from "../os/platform/process-info.ts";
 import { ignores, SIGNAL_NUMBERS, send } from "../os/platform/signals.ts";
+import { guardedTrees, isCompanion } from "./guard.ts";
 import { inheritance } from "./interrupt.ts";
 import type { TreeIdentity } from "./membership.ts";
 import type { Tree } from "./tree.ts";
@@ -17,6 +19,10 @@ function remaining(tree: Tree, thorough: boolean): ProcessInfo[] {
 
 /** The processes that outlive a command which ended by itself. */
 export async function findStrays(tree: Tree, thorough: boolean): Promise<ProcessInfo[]> {
+  // The usual case, which needs no look at the machine's other processes.
+  const isElsewhere = (pid: number): boolean =>
+    isCompanion(pid) || [...guardedTrees()].some((other) => other !== tree.identity && other.leader.pid === pid);
+  if (ownChildren()?.every(isElsewhere)) return [];
   const deadline = performance.now() + SETTLE_MS;
   let strays = remaining(tree, thorough);
   while (strays.length > 0 && performance.now() < deadline) {

@@ -3,7 +3,7 @@ import * as fc from "fast-check";
 import { simulate } from "../../scripts/benchmarks/queue/simulation.ts";
 import { shareCpus } from "../../src/governor/queue/cpus.ts";
 import { MOST_PASSED_OVER_MS } from "../../src/governor/queue/order.ts";
-import { parseCpuMs, parseFlockHolders, parseNamespaceIds } from "../../src/os/platform/linux-processes.ts";
+import { holdsFlock, parseCpuMs, parseNamespaceIds } from "../../src/os/platform/linux-processes.ts";
 import { parseCpuMs as parseMacCpuMs } from "../../src/os/platform/mac-processes.ts";
 
 const SEED = { seed: 12, numRuns: 200 };
@@ -96,9 +96,8 @@ test("a share stays within the machine's cores, and gates that start together do
 test("the kernel's accounts of ids, locks and CPU time are read", () => {
   const status = "Name:\tsh\nNStgid:\t812\t7\t2\nNSpid:\t812\t7\t2\nNSpgid:\t800\t1\t0\nNSsid:\t90\t0\t0\n";
   expect([parseNamespaceIds(status, "NSpid"), parseNamespaceIds("Name:\tsh\n", "NSsid")]).toEqual([[812, 7, 2], []]);
-  const locks =
-    "1: FLOCK  ADVISORY  WRITE 41 fe:00:77 0 EOF\n1: -> FLOCK  ADVISORY  WRITE 42 fe:00:77 0 EOF\n2: FLOCK  ADVISORY  WRITE 43 fe:00:177 0 EOF\n";
-  expect(parseFlockHolders(locks, 77)).toEqual([41]);
+  const fdinfo = "pos:\t0\nflags:\t02100000\nino:\t177\nlock:\t1: FLOCK  ADVISORY  WRITE 41 fe:00:177 0 EOF\n";
+  expect([holdsFlock(fdinfo, 177), holdsFlock(fdinfo, 77)]).toEqual([true, false]);
   expect(parseCpuMs("9 (a) b) S 1 9 9 0 -1 4194304 100 200 0 0 12 3 40 5 20 0 1 0 555")).toBe(600);
   const rusage = new BigUint64Array(12).fill(12_000_000n, 2, 4);
   expect(parseMacCpuMs(new Uint8Array(rusage.buffer), 125 / 3)).toBeCloseTo(1000);

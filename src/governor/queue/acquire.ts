@@ -1,3 +1,4 @@
+import { errorCode } from "../../os/errors.ts";
 import { markOf } from "../../os/platform/lineage.ts";
 import { ancestorsOf, hasPrivatePids, inspect, pidSpace } from "../../os/platform/processes.ts";
 import type { Governor } from "../governor.ts";
@@ -40,8 +41,12 @@ export type Acquired =
 const FIRST_TRY_MS = 1000;
 
 /** The holders that this process runs inside, nearest first, and the best rank among them. */
-function surroundings(governor: Governor, claimsGate: boolean): { gates: string[]; shells: string[]; rank?: number } {
-  if (!claimsGate && turnIds(governor).length === 0) return { gates: [], shells: [] };
+function surroundings(
+  governor: Governor,
+  claimsGate: boolean,
+  hasTurns: boolean,
+): { gates: string[]; shells: string[]; rank?: number } {
+  if (!claimsGate && !hasTurns) return { gates: [], shells: [] };
   const { turns, holdings } = readHeld(governor, { locks: [], wantsSlot: claimsGate });
   const ancestors = ancestorsOf(process.pid);
   const session = inspect(process.pid)?.session;
@@ -69,10 +74,10 @@ function surroundings(governor: Governor, claimsGate: boolean): { gates: string[
 }
 
 /** Who runs this process decides what it may borrow, and where it stands in the queue. */
-function newWaiter(governor: Governor, request: TurnRequest): Waiter {
+function newWaiter(governor: Governor, request: TurnRequest, hasTurns: boolean): Waiter {
   const { isGate, label, wantsSlot, priceMb, expectedMs, cpus, facts, ownerPid } = request;
   const self = identify(process.pid);
-  const { gates, shells, rank: outerRank } = surroundings(governor, request.claimsGate);
+  const { gates, shells, rank: outerRank } = surroundings(governor, request.claimsGate, hasTurns);
   const waiter = {
     id: waiterId(request.jobId, interestsOf(request)),
     ticket: Date.now() * 1000,
@@ -94,7 +99,7 @@ export function prepareLease(governor: Governor, { isGate, owner }: Waiter, onLe
     if (!isGate && owner.start && hasPrivatePids()) holdLeaseFor(governor, owner);
   } catch (error) {
     // Otherwise the folder was deleted in the middle of this, and the turn's upkeep makes the lease again.
-    if ((error as { code?: string }).code !== "ENOENT") throw unwritableQueue(governor.folder, error);
+    if (errorCode(error) !== "ENOENT") throw unwritableQueue(governor.folder, error);
   }
 }
 
@@ -114,10 +119,12 @@ export async function acquire(governor: Governor, request: TurnRequest): Promise
   const deadline = performance.now() + request.waitMs;
   const interests = interestsOf(request);
   let waiter: Waiter;
+  let hasTurns: boolean;
   try {
-    waiter = newWaiter(governor, request);
+    hasTurns = turnIds(governor).length > 0;
+    waiter = newWaiter(governor, request, hasTurns);
   } catch (error) {
-    throw (error as { code?: string }).code ? unwritableQueue(governor.folder, error) : error;
+    throw errorCode(error) ? unwritableQueue(governor.folder, error) : error;
   }
   prepareLease(governor, waiter, request.onLease);
   const alone = (readings: Readings): Grant | undefined => {
@@ -128,7 +135,9 @@ export async function acquire(governor: Governor, request: TurnRequest): Promise
     return start(governor, decisions[0] as Decision, decisions, held);
   };
   try {
-    const grant = withReadings(governor, alone, FIRST_TRY_MS);
+    // Behind a running gate there may be a crowd, and then the mutex is worth sparing.
+    const isCrowded = hasTurns && isAwaited(governor, interests);
+    const grant = isCrowded ? undefined : withReadings(governor, alone, FIRST_TRY_MS);
     if (grant) return { kind: "granted", grant };
   } catch (error) {
     if (!(error instanceof MutexBusy)) throw error;

@@ -68,14 +68,15 @@ export function listen(governor: Governor, id: string, onRing: (kind: Ring) => v
   makeFifo(bellPath(governor, id));
   share(governor, bellPath(governor, id));
   const fd = open(bellPath(governor, id), OPEN.readWrite | OPEN.nonblocking);
-  const reader = Bun.file(fd).stream().getReader();
-  const ended = (async () => {
+  // Streams are slow to load, so that is left until the caller is out of the mutex.
+  const reading = Promise.resolve().then(() => Bun.file(fd).stream().getReader());
+  const ended = reading.then(async (reader) => {
     for (let chunk = await reader.read(); !chunk.done; chunk = await reader.read()) {
       const has = (kind: Ring): boolean => chunk.value?.includes(RINGS[kind].charCodeAt(0)) ?? false;
       onRing(has("now") ? "now" : has("soon") ? "soon" : "ping");
     }
-  })();
-  return () => void Promise.allSettled([reader.cancel(), ended]).then(() => close(fd));
+  });
+  return () => void Promise.allSettled([reading.then((reader) => reader.cancel()), ended]).then(() => close(fd));
 }
 
 function withBell(governor: Governor, id: string, use: (fd: number) => void): boolean {

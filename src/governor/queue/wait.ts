@@ -204,11 +204,11 @@ export async function waitInQueue(
     else if (watchesOwner && !mayBeAlive(waiter.owner)) ending ??= { kind: "owner-gone" };
     return ending !== undefined;
   };
-  let announceAt = performance.now() + quietMs;
-  const announce = (describe: () => string): void => {
-    if (performance.now() < announceAt) return;
+  const dueAt = { place: performance.now() + quietMs, mutex: 0 };
+  const announce = (topic: keyof typeof dueAt, describe: () => string): void => {
+    if (performance.now() < dueAt[topic]) return;
     onWait?.(`waiting ${describe()}`);
-    announceAt = performance.now() + ANNOUNCE_EVERY_MS;
+    dueAt[topic] = dueAt.mutex = performance.now() + ANNOUNCE_EVERY_MS;
   };
   signal?.addEventListener("abort", stay.alarm.ring);
   try {
@@ -221,7 +221,7 @@ export async function waitInQueue(
         if (!(error instanceof MutexBusy)) throw error;
         const why = (): string => `for the queue: ${describeBusy(governor.folder)}`;
         if (began >= deadline) look = { kind: "busy", why: why() };
-        else announce(why);
+        else announce("mutex", why);
         await Bun.sleep(1);
       }
       if (look.kind === "again") continue;
@@ -231,11 +231,11 @@ export async function waitInQueue(
       }
       const { decision, review } = look;
       const now = performance.now();
-      announce(() => describeWait(decision, review, Date.now()));
+      announce("place", () => describeWait(decision, review, Date.now()));
       const { leastMs, mostMs, shareOfCore } = MEMORY_RECHECK;
       const watchesMemory = decision.verdict.kind === "memory" && !decision.behind;
       const recheckMs = watchesMemory ? Math.min(Math.max(leastMs, (now - began) / shareOfCore), mostMs) : Infinity;
-      await stay.rest(look, Math.min(deadline, announceAt, now + recheckMs), isOver);
+      await stay.rest(look, Math.min(deadline, dueAt.place, now + recheckMs), isOver);
     }
     return ending as Acquired;
   } finally {

@@ -23,9 +23,19 @@ export function endedWithIt(survivors = 0): string {
     : "what it started, as far as that could be found and ended";
 }
 
+let isAdopting = false;
+
 /** From now on, orphans among drover's descendants become drover's children. */
 export function adoptOrphans(): void {
-  if (CAN_ADOPT) libc().prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0);
+  isAdopting ||= CAN_ADOPT && libc().prctl(PR_SET_CHILD_SUBREAPER, 1, 0, 0, 0) === 0;
+}
+
+/** Every descendant of drover is one of these or lies below one. Undefined where that cannot be known. */
+export function ownChildren(): number[] | undefined {
+  // Orphans go to the first thread, which is the one that runs this.
+  const listed = isAdopting ? readProcFile(`self/task/${process.pid}/children`) : "";
+  // The guard is always a child, so an empty list means that the kernel keeps none.
+  return listed === "" ? undefined : listed.trim().split(" ").map(Number);
 }
 
 /** A number far above any real limit. */

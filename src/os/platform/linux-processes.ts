@@ -8,8 +8,6 @@ const libc = lazyLibc({
   getpagesize: { returns: "i32" },
 });
 
-const LARGEST_LOCK_TABLE = 1 << 20;
-
 /** Reads /proc/PID/stat. Gives undefined for a thread, which /proc also answers for. */
 export function parseStat(text: string): ProcessInfo | undefined {
   // The name, in brackets, may itself hold brackets and spaces.
@@ -30,9 +28,9 @@ export function parseStat(text: string): ProcessInfo | undefined {
 }
 
 /** A file of /proc, by /proc's own numbering. */
-function readRaw(path: string, most?: number): string {
+function readRaw(path: string): string {
   try {
-    return readRecord(`/proc/${path}`, most) ?? "";
+    return readRecord(`/proc/${path}`) ?? "";
   } catch (error) {
     // The process ended while it was being read, or belongs to someone who hides it.
     if (["ESRCH", "EACCES", "EPERM"].includes((error as { code: string }).code)) return "";
@@ -154,17 +152,26 @@ export function cpuMs(pid: number): number {
   return parseCpuMs(readProcFile(`${pid}/stat`));
 }
 
-/** Reads /proc/locks. Those who wait for a lock are listed too, after an arrow. */
-export function parseFlockHolders(locks: string, inode: number): number[] {
-  const holders = locks.matchAll(new RegExp(`^\\d+: FLOCK +\\w+ +WRITE +(\\d+) +\\w+:\\w+:${inode} `, "gm"));
-  return [...holders].map((match) => Number(match[1]));
+/** Reads /proc/PID/fdinfo/FD, which lists the locks that the descriptor holds. */
+export function holdsFlock(fdinfo: string, inode: number): boolean {
+  return new RegExp(`^lock:.* FLOCK +\\w+ +WRITE +\\d+ +\\w+:\\w+:${inode} `, "m").test(fdinfo);
 }
 
-/** The pid of a stopped process that has the kernel's lock on this inode; 0 if that pid is of another namespace. */
+/**
+ * The pid of a stopped process that has the kernel's lock on this inode; 0 if that pid is of another namespace.
+ * /proc/locks would say it too, but reading that stalls every lock on the machine.
+ */
 export function stoppedFlockHolder(inode: number): number | undefined {
-  const isStopped = (procNumber: number): boolean => /\) [Tt] /.test(readRaw(`${procNumber}/stat`));
-  const holder = parseFlockHolders(readRaw("locks", LARGEST_LOCK_TABLE), inode).find(isStopped);
-  return holder && depth() !== 0 ? 0 : holder;
+  const holds = ({ pid }: ProcessInfo): boolean => {
+    try {
+      return listNames(`/proc/${pid}/fdinfo`).some((fd) => holdsFlock(readRaw(`${pid}/fdinfo/${fd}`), inode));
+    } catch {
+      // It is another user's.
+      return false;
+    }
+  };
+  const holder = rawTable().find((info) => info.state === "stopped" && holds(info));
+  return holder && (depth() === 0 ? holder.pid : 0);
 }
 
 export function residentBytes(pid: number): number {
