@@ -232,6 +232,7 @@ export class Hosts extends Servers {
       ${node(1)}
       ${node(2)}
       PartitionName=dev Nodes=ALL Default=YES State=UP
+      PartitionName=small Nodes=ALL State=UP DefMemPerCPU=50 MaxMemPerNode=100
       PartitionName=closed Nodes=ALL State=DOWN\n`;
     this.write("slurm.conf", settings.replace(/^ +/gm, ""));
     mkdirSync(`${root}/slurm`);

@@ -56,6 +56,14 @@ describe.skipIf(skips("hosts"))("under Slurm", () => {
     );
   });
 
+  test("a learned price is asked for, but does not stop a job where Slurm refuses it", async () => {
+    const box = await scene({ slurm: [] });
+    const asked = async () => (await box.there("echo ${SLURM_MEM_PER_NODE:-none}")).stdout;
+    expect([await asked(), await asked()]).toEqual(["none\n", "304\n"]);
+    await box.configure({ slurm: ["--partition", "small"] });
+    expect(await asked()).toBe("none\n");
+  });
+
   test("a command that is killed reports that itself, whatever srun says", async () => {
     const box = await scene({ slurm: [] });
     expect((await box.there("kill -KILL $$")).code).toBe(137);

@@ -46,11 +46,9 @@ async function diagnose(host: Host): Promise<Health> {
   }, NODE_WAIT_MS + host.silenceMs);
   let isReached = false;
   try {
-    const platform = await reach(
-      connection,
-      host,
+    const platform = await reach(connection, host, [
       srunArguments(host.slurm ?? [], { label: "drover doctor", timeoutMs: 1 }),
-    );
+    ]);
     isReached = true;
     await connection.link.send({ kind: "examine" });
     const { message } = await connection.link.next();

@@ -4,28 +4,43 @@ import { srunCarrier } from "../../job/runners/slurm.ts";
 import { errorMessage, failure } from "../../os/errors.ts";
 import type { CallerLink } from "./serve.ts";
 
+type Order = Pick<Extract<ToHost, { kind: "srun" }>, "requests" | "drover">;
+
 /** What srun prints when Slurm ends a job: scancel, preemption, the time limit or a failed node. */
 const ENDED_BY_SLURM = /\*\*\* (JOB|STEP) .* CANCELLED|Force Terminated|Job step aborted|Node failure/;
-const LAST_WORDS: FromHost["kind"][] = ["result", "unfit", "failed", "fit"];
+const REFUSED = /Unable to allocate resources/;
+const LAST_MESSAGES: FromHost["kind"][] = ["result", "unfit", "failed", "fit"];
 /** TERM makes srun kill the job outright, so a node's drover first gets this long to end it in order. */
 const NODE_WAIT_MS = 4000;
+
+/** Waits until Slurm has placed a request, and the drover on its node has answered. */
+async function place(caller: CallerLink, { requests, drover }: Order, stop: AbortSignal): Promise<Connection> {
+  const [args = [], ...others] = requests;
+  if (stop.aborted) throw failure("it was ended");
+  const srun = new Connection(srunCarrier(args, drover), Infinity);
+  stop.addEventListener("abort", () => srun.link.end("the drover that ran srun was ended"));
+  // srun says so if the request can never be met, as with a time limit above the partition's.
+  const timer = setInterval(() => srun.lastWords && caller.send({ kind: "queued", message: srun.lastWords }), 1000);
+  try {
+    await caller.send({ kind: "greeting", greeting: await srun.greeted().finally(() => clearInterval(timer)) });
+    return srun;
+  } catch (error) {
+    await srun.close(0);
+    if (others.length === 0 || !REFUSED.test(srun.complaints)) throw error;
+    return place(caller, { requests: others, drover }, stop);
+  }
+}
 
 /** Runs srun, and passes messages between the caller and the drover on the node. Gives that one's last message. */
 export async function relay(
   caller: CallerLink,
-  { args, drover, silenceMs }: Extract<ToHost, { kind: "srun" }>,
+  order: Order & { silenceMs: number },
   interrupt: AbortSignal,
 ): Promise<FromHost> {
-  const srun = new Connection(srunCarrier(args, drover), Infinity);
+  const srun = await place(caller, order, AbortSignal.any([caller.ended, interrupt]));
   const node = srun.link;
-  const stop = AbortSignal.any([caller.ended, interrupt]);
-  stop.addEventListener("abort", () => node.end("the drover that ran srun was ended"));
-  let isPlaced = false;
   try {
-    stop.throwIfAborted();
-    await caller.send({ kind: "greeting", greeting: await srun.greeted() });
-    isPlaced = true;
-    node.silenceMs = silenceMs;
+    node.silenceMs = order.silenceMs;
     // A cancel must not wait behind stdin that the command is not reading.
     caller.intercept = (message) => message.kind === "cancel" && Boolean(node.send(message));
     const passDown = async (): Promise<never> => {
@@ -37,12 +52,12 @@ export async function relay(
         throw failure(await srun.explain(errorMessage(error)));
       });
       // A command that Slurm has told to stop may still exit, with any code, before its drover hears of that.
-      const isLast = LAST_WORDS.includes(message.kind);
+      const isLast = LAST_MESSAGES.includes(message.kind);
       if (isLast && ENDED_BY_SLURM.test(srun.complaints)) throw failure(await srun.explain("Slurm ended it"));
       if (isLast) return message;
       await caller.send(message, bytes);
     }
   } finally {
-    await srun.close(isPlaced ? NODE_WAIT_MS : 0);
+    await srun.close(NODE_WAIT_MS);
   }
 }

@@ -23,11 +23,12 @@ const KEPT_LINES = 4;
 const NO_DROVER = new Map([
   [126, "drover cannot be run there"],
   [127, "drover is not installed there"],
-  [64, `the drover there is older than this one, ${OWN.version}`],
+  [64, "the drover there is older than this one"],
 ]);
 
-export function refuseMismatch({ protocol, version }: Greeting): void {
-  if (protocol === OWN.protocol && version === OWN.version) return;
+export function refuseMismatch(greeting: Greeting): Greeting {
+  const { protocol, version } = greeting;
+  if (protocol === OWN.protocol && version === OWN.version) return greeting;
   const named = (its: string, number: number): string =>
     version === OWN.version ? `${its} (protocol ${number})` : its;
   throw new WrongDrover(
@@ -61,10 +62,7 @@ export class Connection {
   /** Throws unless a drover of this version answers. */
   async greeted(): Promise<Greeting> {
     const greeting = await this.link.greeting;
-    if (greeting) {
-      refuseMismatch(greeting);
-      return greeting;
-    }
+    if (greeting) return refuseMismatch(greeting);
     const why = await this.explain(this.link.ended.reason);
     const { exitCode } = this.child;
     const missing = NO_DROVER.get(exitCode ?? -1) ?? (exitCode === 0 && "the program there does not answer as drover");
@@ -74,8 +72,15 @@ export class Connection {
   /** Adds the carrier's own words to a fault of the link. */
   async explain(fault: string): Promise<string> {
     await this.within(500, Promise.all([this.child.exited, this.heard]));
-    const words = this.complaints.split(/[\r\n]+/).filter((line) => line.trim() !== "");
-    return words.length > 0 ? `${fault} (${words.slice(-KEPT_LINES).join("; ")})` : fault;
+    return this.lastWords === "" ? fault : `${fault} (${this.lastWords})`;
+  }
+
+  get lastWords(): string {
+    return this.complaints
+      .split(/[\r\n]+/)
+      .filter((line) => line.trim() !== "")
+      .slice(-KEPT_LINES)
+      .join("; ");
   }
 
   /** The end of its stdin ends the far drover. The carrier gets TERM if it is still there after `patienceMs`. */

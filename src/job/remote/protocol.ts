@@ -61,7 +61,8 @@ export interface Request {
 export type Area = "outputs" | "reports" | "folder";
 
 export type ToHost =
-  | { kind: "srun"; args: readonly string[]; drover?: string; silenceMs: number }
+  /** The next list of arguments is tried if Slurm refuses one. */
+  | { kind: "srun"; requests: readonly (readonly string[])[]; drover?: string; silenceMs: number }
   | { kind: "examine" }
   | { kind: "job"; request: Request; silenceMs: number }
   | { kind: "pack"; objects: number }

@@ -26,12 +26,19 @@ export function faultIn(message: FromHost): Error {
 }
 
 /** Waits until the drover that will do the work has answered, which under Slurm may take long. Gives its platform. */
-export async function reach(connection: Connection, host: Host, srunArguments: readonly string[]): Promise<string> {
+export async function reach(
+  connection: Connection,
+  { slurm, drover, silenceMs }: Host,
+  requests: readonly (readonly string[])[] = [],
+  onPending?: (why: string) => void,
+): Promise<string> {
   const { platform } = await connection.greeted();
-  if (!host.slurm) return platform;
-  await connection.link.send({ kind: "srun", args: srunArguments, drover: host.drover, silenceMs: host.silenceMs });
-  const { message } = await connection.link.next();
-  if (message.kind !== "greeting") throw faultIn(message);
-  refuseMismatch(message.greeting);
-  return message.greeting.platform;
+  if (!slurm) return platform;
+  await connection.link.send({ kind: "srun", requests, drover, silenceMs });
+  for (;;) {
+    const { message } = await connection.link.next();
+    if (message.kind === "queued") onPending?.(message.message);
+    else if (message.kind === "greeting") return refuseMismatch(message.greeting).platform;
+    else throw faultIn(message);
+  }
 }

@@ -1,36 +1,29 @@
 import { closeSync, fstatSync } from "node:fs";
-import { governorSettings, historySettings } from "../../config/governor.ts";
-import { recentRuns } from "../../governor/history/history.ts";
-import { learn } from "../../governor/history/prices.ts";
 import { isTrouble } from "../../memo/cache.ts";
 import { isCount } from "../../memo/shared/untrusted.ts";
 import { CHUNK_BYTES, chunksOf } from "../../memo/store/entry.ts";
 import { DroverError, errorMessage, failure } from "../../os/errors.ts";
 import { readInput } from "../../os/files.ts";
 import { fields, number, strings, text } from "../../os/json.ts";
-import { formatDuration, formatSize, MB } from "../../os/units.ts";
-import { repositoryOf } from "../../os/work-tree.ts";
+import { formatSize, MB } from "../../os/units.ts";
 import { interruptOf } from "../../process/interrupt.ts";
 import type { Ending, RunResult } from "../../process/run.ts";
 import { allFinished } from "../../workspace/git/git.ts";
 import { showPaths } from "../../workspace/git/paths.ts";
 import { type Adjustments, type Control, noticeTo } from "../job.ts";
 import { runLocally } from "../runners/local.ts";
-import { srunArguments } from "../runners/slurm.ts";
-import { longestWaitMs } from "../turn.ts";
 import { type Connection, WrongDrover } from "./connection.ts";
 import { NearStreams } from "./near-streams.ts";
+import { NoTurn, waitForNode } from "./node-wait.ts";
 import type { FromHost } from "./protocol.ts";
 import { connect, faultIn, reach } from "./reach.ts";
-import { type Errand, labelOf, landingsOf, requestOf, variablesOf } from "./request.ts";
+import { type Errand, landingsOf, requestOf, variablesOf } from "./request.ts";
 import { ReturnedFiles } from "./returned-files.ts";
 import { SentFiles } from "./sent-files.ts";
 
 type Result = Extract<FromHost, { kind: "result" }>;
 
 const LARGEST_INPUT = 16 * MB;
-/** Slurm needs about a second to start a job for which it has room, so even a wait of 0 allows this. */
-const SLURM_WAIT_MS = { shortest: 5000, firstNotice: 2000, laterNotices: 15_000 };
 const NO_TURN = 75;
 const UNSTARTED = { neededKill: false, strays: 0, ranMs: 0, peakBytes: 0 };
 
@@ -46,8 +39,6 @@ const ENDINGS: readonly Ending[] = [
   "not-found",
   "not-executable",
 ];
-
-class NoTurn extends Error {}
 
 function checkedResult(sent: unknown): RunResult {
   const { ending, exitCode, neededKill, strays, survivors, ranMs, peakBytes, cpuMs } = fields(sent);
@@ -147,7 +138,7 @@ export class RemoteRun {
     const [files, asked, platform] = await allFinished([
       SentFiles.read(place.root, this.signal).catch(giveUp),
       requestOf(this.errand).catch(giveUp),
-      host.slurm ? this.waitForNode(connection, host.slurm) : reach(connection, host, []),
+      host.slurm ? waitForNode(connection, this.errand, this.control) : reach(connection, host),
     ]);
     const request = { ...asked, sent: files.sent, hasStdin: streams.hasStdin, isOneStream: streams.isOneStream };
     await link.send({ kind: "job", request, silenceMs: host.silenceMs });
@@ -180,36 +171,6 @@ export class RemoteRun {
       } else if (message.kind === "unfit") {
         return { ...this.lost(`could not prepare the tree on ${host.name}: ${message.why}`), isTreeUnfit: true };
       } else throw faultIn(message);
-    }
-  }
-
-  private async waitForNode(connection: Connection, own: readonly string[]): Promise<string> {
-    const { host, asked, place } = this.errand;
-    const label = labelOf(asked);
-    const learned = learn(
-      recentRuns(historySettings(governorSettings(noticeTo(this.control))), repositoryOf(place.root), label),
-      0,
-    );
-    const args = srunArguments(own, { label, timeoutMs: asked.timeoutMs, ...asked.turn, learnedMb: learned.priceMb });
-    const [began, waitMs] = [performance.now(), Math.max(longestWaitMs(asked), SLURM_WAIT_MS.shortest)];
-    let [noticeAtMs, gaveUp] = [SLURM_WAIT_MS.firstNotice, ""];
-    const timer = setInterval(() => {
-      const waitedMs = performance.now() - began;
-      const waiting = `waiting for Slurm to place it on ${host.name}`;
-      if (waitedMs > waitMs) {
-        gaveUp = `gave up after ${formatDuration(waitedMs)} of ${waiting}`;
-        connection.link.end(gaveUp);
-      } else if (waitedMs > noticeAtMs) {
-        noticeAtMs += SLURM_WAIT_MS.laterNotices;
-        this.control.onEvent?.({ kind: "queued", message: `${waiting} (${formatDuration(waitedMs)} so far)` });
-      }
-    }, 250);
-    try {
-      return await reach(connection, host, args);
-    } catch (error) {
-      throw gaveUp ? new NoTurn(gaveUp) : error;
-    } finally {
-      clearInterval(timer);
     }
   }
 
