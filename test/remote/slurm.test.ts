@@ -58,10 +58,10 @@ describe.skipIf(skips("hosts"))("under Slurm", () => {
 
   test("a learned price is asked for, but does not stop a job where Slurm refuses it", async () => {
     const box = await scene({ slurm: [] });
-    const asked = async () => (await box.there("echo ${SLURM_MEM_PER_NODE:-none}")).stdout;
-    expect([await asked(), await asked()]).toEqual(["none\n", "304\n"]);
+    const asked = async () => (await box.there("squeue -h -j $SLURM_JOB_ID -o %m")).stdout;
+    expect([await asked(), await asked()]).toEqual(["500M\n", "304M\n"]);
     await box.configure({ slurm: ["--partition", "small"] });
-    expect(await asked()).toBe("none\n");
+    expect(await asked()).toBe("50M\n");
   });
 
   test("a command that is killed reports that itself, whatever srun says", async () => {

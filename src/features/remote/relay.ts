@@ -8,7 +8,8 @@ type Order = Pick<Extract<ToHost, { kind: "srun" }>, "requests" | "drover">;
 
 /** What srun prints when Slurm ends a job: scancel, preemption, the time limit or a failed node. */
 const ENDED_BY_SLURM = /\*\*\* (JOB|STEP) .* CANCELLED|Force Terminated|Job step aborted|Node failure/;
-const REFUSED = /Unable to allocate resources/;
+/** A request that is over a partition's limits is not always turned down: it may be left pending for ever. */
+const REFUSED = /Unable to allocate resources|configuration (is )?not available/;
 const LAST_MESSAGES: FromHost["kind"][] = ["result", "unfit", "failed", "fit"];
 /** TERM makes srun kill the job outright, so a node's drover first gets this long to end it in order. */
 const NODE_WAIT_MS = 4000;
@@ -19,14 +20,17 @@ async function place(caller: CallerLink, { requests, drover }: Order, stop: Abor
   if (stop.aborted) throw failure("it was ended");
   const srun = new Connection(srunCarrier(args, drover), Infinity);
   stop.addEventListener("abort", () => srun.link.end("the drover that ran srun was ended"));
-  // srun says so if the request can never be met, as with a time limit above the partition's.
-  const timer = setInterval(() => srun.lastWords && caller.send({ kind: "queued", message: srun.lastWords }), 1000);
+  const hasBetter = (): boolean => others.length > 0 && REFUSED.test(srun.complaints);
+  const timer = setInterval(() => {
+    if (hasBetter()) srun.link.end("it was refused");
+    else if (srun.lastWords) void caller.send({ kind: "queued", message: srun.lastWords });
+  }, 1000);
   try {
     await caller.send({ kind: "greeting", greeting: await srun.greeted().finally(() => clearInterval(timer)) });
     return srun;
   } catch (error) {
     await srun.close(0);
-    if (others.length === 0 || !REFUSED.test(srun.complaints)) throw error;
+    if (!hasBetter()) throw error;
     return place(caller, { requests: others, drover }, stop);
   }
 }
