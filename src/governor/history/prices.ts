@@ -1,7 +1,7 @@
 import type { LoggedRun } from "./history.ts";
 
-/** Endings of jobs whose command never ran. */
-export const UNMEASURED = ["memo-hit", "no-turn", "not-found", "not-executable"];
+/** Endings of jobs whose command never ran, or was never heard of again. */
+export const UNMEASURED = ["memo-hit", "no-turn", "not-found", "not-executable", "lost"];
 const MARGIN = 1.2;
 const LEAST_PRICE_MB = 32;
 
