@@ -51,6 +51,7 @@ const ESLINT = {
   "src/lib.js": "export const one = 1;\n",
   "eslint.config.mjs": 'export default [{ rules: { "no-undef": 2 } }];\n',
 };
+const BIOME = JSON.stringify({ vcs: { enabled: true, clientKind: "git", useIgnoreFile: true } });
 const MAKE = {
   Makefile: "test: out/app\n\tout/app\nout/app: src/main.c src/lib.h\n\tmkdir -p out\n\t$(CC) -o $@ $<\n",
   "src/main.c": '#include "lib.h"\nint main(void) { return ZERO; }\n',
@@ -77,7 +78,7 @@ const ROWS = [
   { name: "tsc 7, incremental", needs: "js", line: TSC7, files: INCREMENTAL },
   { name: "vitest", needs: "js", line: "vitest run", files: testWith("vitest") },
   { name: "npm test", needs: "js", line: "npm test", files: testWith("vitest") },
-  { name: "Biome", needs: "js", line: "biome lint src", files: { ...TYPESCRIPT, "biome.json": "{}" } },
+  { name: "Biome", needs: "js", line: "biome lint src", files: { ...TYPESCRIPT, "biome.json": BIOME } },
   { name: "ESLint", needs: "js", line: "eslint src", files: ESLINT, reads: "src/lib.js" },
   {
     name: "pnpm",

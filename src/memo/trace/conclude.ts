@@ -67,6 +67,7 @@ class Concluder {
   conclude(): Conclusion {
     const { top, tree } = this.footprint;
     this.visit(top, top === tree ? "" : "/", false);
+    if (this.footprint.readsGitExcludes) this.addRow(QUESTION.gitExcludes, ".git/info/exclude", KIND.absent, 0);
     this.endPart();
     return this.result;
   }

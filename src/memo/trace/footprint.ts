@@ -1,7 +1,9 @@
+import { posix } from "node:path";
 import { type BytePath, joinPath, toBytePath } from "../../os/byte-paths.ts";
+import { repositoryOf } from "../../os/work-tree.ts";
 import { KIND } from "../files/contents.ts";
 import { nameOnDisk } from "../files/lookup.ts";
-import type { Place } from "../files/place.ts";
+import { isWithin, type Place } from "../files/place.ts";
 import { isPlaceholder } from "../files/placeholders.ts";
 import { entriesOf, hashOfFile, isFile, type Look, linkTarget, lookAt, SOME_FOLDER } from "./looks.ts";
 import { PathTable, type PathUse, USE } from "./paths.ts";
@@ -27,6 +29,8 @@ export class Footprint {
   readonly above: PathUse[] = [];
   /** It reached its own tree from outside, by a name that no other work tree has. */
   isBound = false;
+  readsGitExcludes = false;
+  private gitFolders: BytePath[] | undefined;
   /** What is now at the path that was last looked at. */
   private now: Look = lookAt("/");
   private caller: Caller = { pid: 0, habits: 0 };
@@ -47,6 +51,10 @@ export class Footprint {
    */
   resolve(caller: Caller, path: BytePath, followsLast: boolean): PathUse | undefined {
     this.caller = caller;
+    if (caller.habits & HABIT.seeksGitExcludes && this.isInGit(posix.normalize(path))) {
+      this.readsGitExcludes = true;
+      return undefined;
+    }
     let pending = path.split("/").reverse();
     let folder = this.top;
     let route = 0;
@@ -179,6 +187,15 @@ export class Footprint {
     const added = this.table.add(folder, name, this.now);
     if (folder === this.tree && isPlaceholder(this.place, name)) added.uses |= USE.placeholder;
     return added;
+  }
+
+  private isInGit(path: BytePath): boolean {
+    const { root, inRepository } = this.place;
+    this.gitFolders ??= inRepository ? [`${root}/.git`, repositoryOf(root)].map(toBytePath) : [];
+    const isOnTheWay = (folder: BytePath): boolean => isWithin(folder, path) && !isWithin(this.tree.path, path);
+    return this.gitFolders.some(
+      (folder) => folder !== this.tree.path && (isWithin(path, folder) || isOnTheWay(folder)),
+    );
   }
 
   private keepHash(path: PathUse): void {

@@ -1,13 +1,15 @@
 import { type BytePath, encodeEnded, joinPath, parentOf, splitEnded, toBytePath } from "../../os/byte-paths.ts";
 import { STAMP } from "../../os/platform/stamps.ts";
+import { repositoryOf } from "../../os/work-tree.ts";
 import { type Cache, sha256 } from "../cache.ts";
 import { type Contents, KIND, kindOfMode } from "../files/contents.ts";
 import { hashPortably, stampFiles } from "../files/file-hashes.ts";
+import { realPath } from "../files/lookup.ts";
 import { locate, type Place } from "../files/place.ts";
 import { isPlaceholder } from "../files/placeholders.ts";
 import { bytesOf, DOUBT, HASH_WORDS, modeAt, packPaths } from "../files/survey.ts";
 import { withoutTreePath } from "../files/tree-path.ts";
-import { entriesOf, linkTarget, lookAt, stampDigest } from "./looks.ts";
+import { entriesOf, hashOfFile, linkTarget, lookAt, stampDigest } from "./looks.ts";
 import type { Scope } from "./scope.ts";
 
 // A read set is the questions that one run asked of the files, without their answers. A result is stored under the hash
@@ -24,6 +26,8 @@ export const QUESTION = {
   absentOrExecutable: 7,
   absentOrFolder: 8,
   absentOrPlaceholder: 9,
+  /** The content of .git/info/exclude, wherever this work tree has its repository. */
+  gitExcludes: 10,
 } as const;
 
 export const ABSENT_OR: Record<number, number> = {
@@ -142,6 +146,7 @@ export class Answerer {
     for (let row = 0; row < names.length; row++) {
       const [question, name] = [questions[row] as number, names[row] as BytePath];
       if (asksContent(question)) contentRows.push(row);
+      else if (question === QUESTION.gitExcludes) setHash(row, gitExcludesHash(place));
       else if (question === QUESTION.absentOrPlaceholder)
         kinds[row] = isPlaceholder(place, name) ? KIND.absent : KIND.file;
       else if (question !== QUESTION.listing) kinds[row] = kindAnswer(question, lookAt(locate(place, name)).kind);
@@ -171,6 +176,11 @@ export class Answerer {
     }
     return { names, kinds, hashes, stamps };
   }
+}
+
+function gitExcludesHash({ root }: Place): string {
+  const path = realPath(toBytePath(`${repositoryOf(root)}/info/exclude`));
+  return (path && hashOfFile(path, lookAt(path))) ?? "";
 }
 
 export function kindAnswer(question: number, kind: number): number {

@@ -17,6 +17,8 @@ export const HABIT = {
   asksForUpdates: 64,
   /** Would take a stat that the end of a background job interrupts for a missing file. */
   neverRetries: 128,
+  /** Looks into .git, which differs between work trees, only to find the repository's own ignore rules. */
+  seeksGitExcludes: 256,
 } as const;
 
 interface Tool {
@@ -44,7 +46,7 @@ const TOOLS: Record<string, Tool> = {
   },
   pnpm: { scratch: ["pnpm/pnpm-state\\.json(\\.\\d+)?", "_tmp_\\d+_[\\da-f]+"] },
   bun: {
-    scratch: ["(\\.bun/install/cache|\\.cache/bun)/@t@", "bun-node-\\w+"],
+    scratch: ["(\\.bun/install/cache|\\.cache/bun)/@t@", "bun-node-[\\da-f]{7,}"],
     habits: [[/^(bunx?|esbuild) /, HABIT.listsAbove]],
   },
   tsc: {
@@ -58,7 +60,7 @@ const TOOLS: Record<string, Tool> = {
   },
   jest: { scratch: ["jest_\\w+(?=/(haste-map|jest-transform-cache|perf-cache)-)/[^/]+"] },
   eslint: { scratch: ["\\.eslintcache"] },
-  biome: { scratch: ["\\.cache/biome"] },
+  biome: { scratch: ["\\.cache/biome"], habits: [[/^biome /, HABIT.seeksGitExcludes]] },
   gcc: {
     habits: [[/^([\w-]+-)?(cc|c\+\+|gcc|g\+\+|cc1|cc1plus|collect2|as|ld(\.\w+)?)(-\d+)? /, HABIT.overwrites]],
   },
@@ -66,7 +68,7 @@ const TOOLS: Record<string, Tool> = {
   cargo: {
     scratch: [
       "\\.(global-cache(-journal|-wal|-shm)?|package-cache(-mutate)?|rustc_info\\.json)",
-      "(debug|release)/(incremental|\\.cargo(-\\w+)?-lock)",
+      "target/([^/]+/)?(debug|release)/(incremental|\\.cargo(-\\w+)?-lock)",
     ],
     habits: [[/^cargo /, HABIT.comparesTimes | HABIT.seeksReadme]],
   },
