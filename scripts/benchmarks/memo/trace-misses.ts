@@ -1,5 +1,5 @@
 import { appendFileSync, cpSync, mkdirSync, symlinkSync, writeFileSync } from "node:fs";
-import { type Bench, DROVER, ms, PROJECT, race, run } from "../harness.ts";
+import { type Bench, DROVER, median, ms, PROJECT, race, run } from "../harness.ts";
 import { commitAll } from "./calls.ts";
 
 const TEST_FILES = 12;
@@ -8,14 +8,27 @@ const TEST_FILES = 12;
 async function benchMiss(bench: Bench, name: string, cwd: string, edited: string, argv: string[], atMost?: number) {
   const { env } = bench;
   const before = (): void => appendFileSync(`${cwd}/${edited}`, "\n");
-  const traced = (): void => {
-    const { success, stderr } = Bun.spawnSync([DROVER, "memo", "--trace", "--", ...argv], { cwd, env });
-    if (!success || stderr.includes("drover:")) throw new Error(`${name} was no stored miss: ${stderr}`);
-  };
-  const plain = (): string => run(argv, { cwd, env });
-  const times = await race(bench.quick ? 1 : 5, { plain: { before, run: plain }, traced: { before, run: traced } });
-  const measured = `${ms(times.traced)} against ${ms(times.plain)}`;
-  bench.report({ name: `traced miss over a plain run: ${name}`, measured, value: times.traced / times.plain, atMost });
+  const cpuMs = { plain: [] as number[], traced: [] as number[] };
+  const contender = (kind: keyof typeof cpuMs, words: string[]) => ({
+    before,
+    run(): void {
+      const { success, stderr, resourceUsage } = Bun.spawnSync(words, { cwd, env });
+      if (!success || stderr.includes("drover:")) throw new Error(`${name} failed, or was no stored miss: ${stderr}`);
+      cpuMs[kind].push(Number(resourceUsage.cpuTime.total) / 1000);
+    },
+  });
+  const traced = contender("traced", [DROVER, "memo", "--trace", "--", ...argv]);
+  const wall = await race(bench.quick ? 1 : 5, { plain: contender("plain", argv), traced });
+  const cpu = { plain: median(cpuMs.plain.slice(1)), traced: median(cpuMs.traced.slice(1)) };
+  for (const [what, times] of Object.entries({ "": wall, ", in CPU time": cpu })) {
+    const [measured, value] = [`${ms(times.traced)} against ${ms(times.plain)}`, times.traced / times.plain];
+    bench.report({
+      name: `traced miss over a plain run: ${name}${what}`,
+      measured,
+      value,
+      atMost: what ? undefined : atMost,
+    });
+  }
 }
 
 function copyOfDrover(bench: Bench): string {
