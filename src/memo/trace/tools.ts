@@ -72,6 +72,7 @@ const TOOLS: Record<string, Tool> = {
     ],
     habits: [[/^cargo /, HABIT.comparesTimes | HABIT.seeksReadme]],
   },
+  go: { scratch: ["\\.cache/go-build", "\\.config/go/telemetry"] },
   python: { scratch: ["__pycache__", "\\.(mypy|ruff)_cache"] },
   pytest: {
     scratch: ["\\.pytest_cache", "pytest-cache-files-\\w+", "pytest-of-[^/]+"],
