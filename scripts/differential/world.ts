@@ -85,6 +85,8 @@ export class World {
     }
     const named = EDITED.filter((path) => line.includes(basename(path).padStart(2, "/")));
     const name = dice.pick(named.length > 0 && dice.chance(55) ? named : EDITED);
+    // The ordinary key cannot know that a command would remove a stranger's file from its outputs, and leaves it.
+    if (!flags.includes("--trace") && name.startsWith("out/")) return "nothing";
     const path = name.startsWith("@") ? this.env.OUTSIDE + name.slice(1) : `${tree}/${name}`;
     if (!fs.lstatSync(dirname(path), { throwIfNoEntry: false })?.isDirectory()) return "nothing";
     const stats = fs.lstatSync(path, { throwIfNoEntry: false });

@@ -108,6 +108,13 @@ test("what links lead to counts, also outside the tree, and dangling links and l
   expect(seen.size).toBe(6);
 });
 
+test("a tracked file is missing once its folder is a link to itself", async () => {
+  const box = project();
+  rmSync(box.path("src2"), { recursive: true });
+  symlinkSync("src2", box.path("src2"));
+  expect(await listed(box, ["!src"])).toEqual([".gitignore", "src2"]);
+});
+
 test("git's hints that a file is unchanged, and a hook's variables, are not believed", async () => {
   const box = project();
   const key = async (env) => (await box.drover(["fingerprint", "--input", "src"], { env })).stdout;

@@ -1,6 +1,6 @@
 import type { BigIntStats } from "node:fs";
 import type { BytePath } from "../byte-paths.ts";
-import { unlessMissing } from "../errors.ts";
+import { errorCode } from "../errors.ts";
 import { close, OPEN, open } from "./descriptors.ts";
 import { checked, IS_MAC, lazyLibc } from "./libc.ts";
 
@@ -59,7 +59,13 @@ function stampOf({ mode, dev, ino, size, mtimeNs, ctimeNs }: BigIntStats): Int32
 }
 
 export function readStampPortably(paths: PackedPaths, index: number, stamps: Int32Array): void {
-  const stats = unlessMissing(() => require("node:fs").lstatSync(fullPath(paths, index), { bigint: true }));
+  let stats: BigIntStats | undefined;
+  try {
+    stats = require("node:fs").lstatSync(fullPath(paths, index), { bigint: true, throwIfNoEntry: false });
+  } catch (error) {
+    // A folder on the way has become a file, or a link to itself.
+    if (errorCode(error) !== "ENOTDIR" && errorCode(error) !== "ELOOP") throw error;
+  }
   stamps.set(stats ? stampOf(stats) : new Int32Array(STAMP.words), index * STAMP.words);
 }
 
