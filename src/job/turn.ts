@@ -31,14 +31,8 @@ export interface TurnSettings {
 }
 
 const LONGEST_LABEL = 200;
-const CANCELLED_UNSTARTED: RunResult = {
-  ending: "cancelled",
-  exitCode: 143,
-  neededKill: false,
-  strays: 0,
-  ranMs: 0,
-  peakBytes: 0,
-};
+const CANCELLED = { ending: "cancelled", exitCode: 143 } as const;
+const CANCELLED_UNSTARTED: RunResult = { ...CANCELLED, neededKill: false, strays: 0, ranMs: 0, peakBytes: 0 };
 
 /** How the queue and the log know a job. Prices are learned for a label in a repository, across its work trees. */
 interface JobIdentity {
@@ -136,16 +130,20 @@ export async function withTurn<T>(
   const grant = turn?.kind === "granted" ? turn.grant : undefined;
   const cpuShare = grant?.record?.turn ?? { cpus, cores: [] };
   const ender = new AbortController();
-  const cancel = (why: string): void => {
-    if (!ender.signal.aborted) governor.warn(`${label} was ${why}`);
+  let isRunning = false;
+  // A request that comes when the command has ended is left unheard, so that `cancel` does not claim to have ended it.
+  const hearCancel = (): void => {
+    const why = grant && isRunning && takeCancellation(governor, grant.waiter.id);
+    if (!why || ender.signal.aborted) return;
+    governor.warn(`${label} was ${why}`);
     ender.abort();
   };
-  const stopUpkeep = grant && keepUp(governor, grant, { onLease: shareWithGuard }, cancel);
+  const stopUpkeep = grant && keepUp(governor, grant, { onLease: shareWithGuard }, hearCancel);
   let ran: RunResult | undefined;
   const runInTurn: Run = async (adjustments) => {
+    isRunning = true;
     // It may have got its turn because the job before it was cancelled by the same call.
-    const why = grant && takeCancellation(governor, grant.waiter.id);
-    if (why) cancel(why);
+    hearCancel();
     const callers = adjustments?.signal ?? control.signal;
     ran = await run({
       ...adjustments,
@@ -155,6 +153,8 @@ export async function withTurn<T>(
       signal: callers ? AbortSignal.any([callers, ender.signal]) : ender.signal,
       onKeeper: (keeper) => grant?.record?.addKeeper(keeper),
     });
+    isRunning = false;
+    if (ender.signal.aborted) ran = { ...ran, ...CANCELLED };
     return ran;
   };
   try {

@@ -4,6 +4,12 @@ export const MAX_GATES = 3;
 /** An operation that takes longer than this counts as a deadlock. */
 const STUCK_MS = 180_000;
 
+/** The shell stays, so that drover is not the namespace's first process. */
+export const SANDBOX = [
+  ...["unshare", ...(process.getuid?.() === 0 ? [] : ["-Ur"]), "-pf", "--kill-child", "--mount-proc"],
+  ...["sh", "-c", '"$@"; exit $?', "sh"],
+];
+
 export class Random {
   constructor(private state: number) {}
 
@@ -31,7 +37,14 @@ export interface Call {
   troubled: boolean;
   /** Chaos leaves it alone. */
   spared?: boolean;
+  /** It runs in a pid namespace of its own, so a KILL ends all of it at once, and no other signal reaches it. */
+  sandboxed?: boolean;
+  /** `drover cancel` was called for it. */
+  cancelled?: boolean;
+  priority?: string;
 }
+
+export type CallOptions = { cwd?: string; env?: object } & Pick<Call, "spared" | "sandboxed" | "priority">;
 
 export interface Finished extends Call {
   code: number;
@@ -77,13 +90,13 @@ export class Campaign {
     this.faults.push(`${kind}: ${detail.trim()}`);
   }
 
-  async call(args: string[], options: { cwd?: string; env?: object; spared?: boolean } = {}): Promise<Finished> {
+  async call(args: string[], options: CallOptions = {}): Promise<Finished> {
     // Root would write through a read-only mode.
     const drop = process.getuid?.() === 0 ? ["setpriv", "--bounding-set=-dac_override", "--inh-caps=-all"] : [];
     const id = ++this.lastId;
-    const child = Bun.spawn([...drop, this.drover, ...args], {
+    const child = Bun.spawn([...(options.sandboxed ? SANDBOX : []), ...drop, this.drover, ...args], {
       cwd: options.cwd ?? `${this.root}/work`,
-      env: { ...this.env, CALL: String(id), ...options.env },
+      env: { ...this.env, CALL: String(id), DROVER_AGENT: `call-${id}`, ...options.env },
       stdio: ["ignore", "pipe", "pipe"],
       detached: true,
     });
@@ -116,7 +129,7 @@ export class Campaign {
 
   /** Only chaos excuses another exit code. Gives whether the code is the first of those wanted. */
   expect(call: Finished, codes = [0]): boolean {
-    const excused = call.killed || (call.troubled && call.code === 125);
+    const excused = call.killed || (call.cancelled && call.code === 143) || (call.troubled && call.code === 125);
     if (!codes.includes(call.code) && !excused) {
       this.fault("wrong exit code", `${call.code} from ${call.args.join(" ")}\n${call.stderr}`);
     }

@@ -1,5 +1,5 @@
 import { renameSync, rmSync } from "node:fs";
-import type { Campaign, Random } from "./campaign.ts";
+import type { Call, Campaign, Random } from "./campaign.ts";
 
 const STATE_SIZE = "256m";
 
@@ -21,16 +21,34 @@ export function strike(campaign: Campaign, random: Random, kills: boolean): void
   if (!call) return;
   if (kills) {
     call.killed = true;
-    call.child.kill(random.below(5) === 0 ? "SIGTERM" : "SIGKILL");
+    call.child.kill(random.below(5) === 0 && !call.sandboxed ? "SIGTERM" : "SIGKILL");
+    if (call.sandboxed) campaign.count("sandboxes killed");
     void call.child.exited.then((code) => {
       if (code === 137 || code === 143) campaign.count(code === 137 ? "kills" : "terminations");
     });
     return;
   }
+  if (call.sandboxed) return;
   call.stopped = true;
   call.child.kill("SIGSTOP");
   campaign.count("stops");
   setTimeout(() => call.child.kill("SIGCONT"), 10 + random.below(200));
+}
+
+/** Cancels a gate that waits or runs. If `cancel` says that it did, the gate must not pass. */
+export async function cancelOne(campaign: Campaign, random: Random): Promise<void> {
+  const isPlainGate = ({ args, spared, killed }: Call): boolean =>
+    args[0] === "gate" && args.some((word) => word.endsWith("hold.sh")) && !spared && !killed;
+  const call = random.pick([...campaign.calls].filter(isPlainGate));
+  if (!call) return;
+  call.cancelled = true;
+  const cancel = await campaign.call(["cancel", "--json", "--agent", `call-${call.id}`], { spared: true });
+  campaign.expect(cancel, [0, 1, 2]);
+  if (!cancel.stdout.includes('"state": "cancelled"')) return;
+  campaign.count("cancels");
+  const code = await call.child.exited;
+  if (code !== 143 && !call.killed && !call.troubled)
+    campaign.fault("not cancelled", `${code} from ${call.args.join(" ")}`);
 }
 
 async function troubleFor(campaign: Campaign, ms: number, begin: string, end: string): Promise<void> {

@@ -2,8 +2,8 @@ import { mkdtempSync, readdirSync, readFileSync, realpathSync, rmSync } from "no
 import { tmpdir } from "node:os";
 import { parseArgs } from "node:util";
 import { DROVER } from "../../benchmarks/harness.ts";
-import { Campaign, Random } from "./campaign.ts";
-import { disturb, mountState, strike, unmountState } from "./chaos.ts";
+import { Campaign, Random, SANDBOX } from "./campaign.ts";
+import { cancelOne, disturb, mountState, strike, unmountState } from "./chaos.ts";
 import { Edits } from "./edits.ts";
 import { RemoteJobs } from "./remote.ts";
 import { memoCall } from "./replays.ts";
@@ -20,17 +20,19 @@ const { values } = parseArgs({
   },
 });
 const [seed, total, clients] = [values.seed, values.operations, values.clients].map(Number);
-const OPERATIONS_PER = { kill: 10, stop: 25, disturbance: Math.min(300, Math.ceil(total / 8)) };
+const OPERATIONS_PER = { kill: 10, stop: 25, cancel: 20, disturbance: Math.min(300, Math.ceil(total / 8)) };
 
 const root = realpathSync(mkdtempSync(`${tmpdir()}/drover-soak-`));
 const campaign = new Campaign(root, values.sabotage ? buildSabotaged(values.sabotage, `${root}/broken`) : DROVER);
 const canFill = mountState(campaign);
+const canSandbox = Bun.which("unshare") !== null && Bun.spawnSync([...SANDBOX, "true"]).success;
 const [turns, edits] = [new Turns(campaign), new Edits(campaign)];
 const remoteJobs = new RegExp(values.only ?? "").test("remote jobs") ? await RemoteJobs.start(campaign) : undefined;
 
 const MIX: [name: string, weight: number, (client: number, random: Random) => Promise<void>][] = [
   ["gates", 20, (_, random) => turns.slotGate(random)],
-  ["gates on one lock", 10, () => turns.lockGate()],
+  ["gates on one lock", 10, (_, random) => turns.lockGate(random)],
+  ["gates in sandboxes", canSandbox ? 8 : 0, (_, random) => turns.sandboxedGate(random)],
   ["gates with locks", 10, (_, random) => turns.mixedGate(random)],
   ["nested gates", 8, (_, random) => turns.nestedGate(random)],
   ["old-style locks", 10, (_, random) => turns.oldStyleLock(random)],
@@ -90,6 +92,7 @@ try {
     ...Array.from({ length: clients }, (_, number) => client(number)),
     every(OPERATIONS_PER.kill, (_, random) => strike(campaign, random, true)),
     every(OPERATIONS_PER.stop, (_, random) => strike(campaign, random, false)),
+    every(OPERATIONS_PER.cancel, (_, random) => cancelOne(campaign, random)),
     every(OPERATIONS_PER.disturbance, (round) => disturb(campaign, round, canFill)),
   ]);
   await remoteJobs?.checkHosts();
@@ -111,6 +114,7 @@ try {
   for (const [what, count] of Object.entries(campaign.counts).sort())
     console.log(`${String(count).padStart(7)} ${what}`);
   if (!canFill) console.log("skipped: filling the state folder, which needs the right to mount a tmpfs");
+  if (!canSandbox) console.log("skipped: gates in sandboxes, which need the right to make a pid namespace");
   for (const fault of campaign.faults.slice(0, 10)) console.log(`FAULT ${fault}`);
   console.log(`${campaign.faults.length} faults`);
 } finally {

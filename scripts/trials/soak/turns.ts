@@ -1,11 +1,18 @@
 import { readFileSync } from "node:fs";
 import { tryFileLock } from "../../../src/os/file-lock.ts";
-import { type Campaign, type Finished, MAX_GATES, type Random } from "./campaign.ts";
+import { type CallOptions, type Campaign, type Finished, MAX_GATES, type Random } from "./campaign.ts";
 
 const HOLD = `${import.meta.dir}/hold.sh`;
 const LOCKS = ["a", "b", "c", "d"];
 const REGIONS = ["src", "src/lib", "src/lib/deep", "src/app", "docs", "test", "test/unit"];
+const PRIORITIES = ["low", "normal", "high"];
 const NO_TURN = 75;
+
+/** It was waiting before the other began, and its priority is no lower. */
+function isDueBefore(waiter: Finished, call: Finished): boolean {
+  const level = ({ priority = "normal" }: Finished): number => PRIORITIES.indexOf(priority);
+  return level(waiter) >= level(call) && (waiter.waitingAt ?? Infinity) < call.startedAt;
+}
 
 /** Gates, nested gates, old-style locks and claims, each watched from outside. */
 export class Turns {
@@ -24,9 +31,9 @@ export class Turns {
     });
   }
 
-  private gate(flags: string[], hold: string[], codes?: number[]): Promise<Finished> {
+  private gate(flags: string[], hold: string[], codes?: number[], options?: CallOptions): Promise<Finished> {
     return this.watched(async (conflict) => {
-      const call = await this.campaign.call(["gate", ...flags, "--", HOLD, ...hold]);
+      const call = await this.campaign.call(["gate", ...flags, "--", HOLD, ...hold], options);
       for (const [, kind] of call.stdout.matchAll(/^FAULT (.*)$/gm)) conflict(kind, call.args.join(" "));
       this.campaign.expect(call, codes);
       if (call.code === NO_TURN && !call.stderr.includes("cycle")) this.campaign.fault("deadlock", call.stderr);
@@ -38,8 +45,15 @@ export class Turns {
     this.lines.slot.push(await this.gate([], [String(MAX_GATES), random.below(20) === 0 ? "stray" : "clean"]));
   }
 
-  async lockGate(): Promise<void> {
-    this.lines.lock.push(await this.gate(["--no-slot", "--lock", "line"], ["0", "clean", "line"]));
+  async lockGate(random: Random): Promise<void> {
+    const priority = random.pick(PRIORITIES);
+    const flags = ["--no-slot", "--lock", "line", "--priority", priority];
+    this.lines.lock.push(await this.gate(flags, ["0", "clean", "line"], undefined, { priority }));
+  }
+
+  async sandboxedGate(random: Random): Promise<void> {
+    const lock = random.pick(LOCKS);
+    await this.gate(["--lock", lock], [String(MAX_GATES), "clean", lock], undefined, { sandboxed: true });
   }
 
   async mixedGate(random: Random): Promise<void> {
@@ -118,8 +132,7 @@ export class Turns {
       this.campaign.count("waiters checked for order", waiters.length);
       for (const call of calls) {
         const passed = waiters.filter(
-          ({ id, waitingAt = 0 }) =>
-            waitingAt < call.startedAt && Number(position.get(id)) > Number(position.get(call.id)),
+          (waiter) => isDueBefore(waiter, call) && Number(position.get(waiter.id)) > Number(position.get(call.id)),
         );
         if (passed.length > leeway)
           this.campaign.fault("order", `a gate passed ${passed.length} waiters for a ${line}`);

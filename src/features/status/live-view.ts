@@ -165,7 +165,9 @@ export function viewOf(status: Status, load: CpuLoad, { columns, rows }: Screen,
     titled("WAITING", waiting.length, waitingLines(waiting, columns)),
     titled("CLAIMS", claims.length, claimLines),
   ];
-  return [...head, ...shareRows(lists, rows - head.length)]
+  const isTight = head.length + lists.flat().length > rows;
+  const shown = lists.map((list) => (isTight ? list.filter(Boolean) : list));
+  return [...head, ...shareRows(shown, rows - head.length)]
     .slice(0, rows)
     .map((line) => fit(line.trimEnd(), columns).trimEnd());
 }

@@ -1,5 +1,5 @@
 import { factsOf } from "../../os/platform/folders.ts";
-import { exists } from "../../os/small-files.ts";
+import { exists, removeFile } from "../../os/small-files.ts";
 import type { Governor } from "../governor.ts";
 import { type JobFacts, readLiveTurn, turnPath } from "../leases/turns.ts";
 import { bellPath, isListening, jobIdIn, ring } from "./bells.ts";
@@ -56,6 +56,7 @@ export async function awaitCancel(
   for (; ; await Bun.sleep(LOOK_MS)) {
     const isThere = isListening(governor, recordId) || readLiveTurn(governor, recordId) !== undefined;
     const isHeard = !exists(requestPath(governor, recordId));
+    if (!isThere && !isHeard) removeFile(requestPath(governor, recordId));
     if (!isThere) return isHeard ? "cancelled" : "finished";
     if (performance.now() - began > (isHeard ? END_MS : ANSWER_MS)) return isHeard ? "ending" : "unanswered";
   }

@@ -3,7 +3,6 @@ import type { Governor } from "../governor.ts";
 import { type Grant, isIntact, restore } from "../leases/grant.ts";
 import { MutexBusy } from "../mutex.ts";
 import { prepareLease, type TurnRequest } from "./acquire.ts";
-import { takeCancellation } from "./cancel.ts";
 import { withReadings } from "./decider.ts";
 
 const EVERY_MS = 250;
@@ -11,14 +10,14 @@ const EVERY_MS = 250;
 const MUTEX_PATIENCE_MS = 200;
 
 /**
- * What a gate does while it holds its turn: it puts back records that were deleted, reports what its command uses, and
- * hears a request to cancel. Gives the function that stops this.
+ * What a gate does while it holds its turn: it puts back records that were deleted, and reports what its command uses.
+ * Gives the function that stops this.
  */
 export function keepUp(
   governor: Governor,
   grant: Grant,
   { onLease }: Pick<TurnRequest, "onLease">,
-  onCancel: (why: string) => void,
+  onTick: () => void,
 ): () => void {
   const said = new Set<string>();
   const sayOnce = (message: string): void => {
@@ -27,8 +26,7 @@ export function keepUp(
   };
   const tick = (): void => {
     try {
-      const why = takeCancellation(governor, grant.waiter.id);
-      if (why) onCancel(why);
+      onTick();
       prepareLease(governor, grant.waiter, onLease);
       const lost = isIntact(governor, grant)
         ? []

@@ -8,7 +8,7 @@ import { stillHeld } from "../leases/holdings.ts";
 import { turnPath } from "../leases/turns.ts";
 import { describeBusy, MutexBusy } from "../mutex.ts";
 import { type Acquired, prepareLease, start, type TurnRequest } from "./acquire.ts";
-import { hasBell, hasUnheardRing, listen, type Ring, removeBell, ring } from "./bells.ts";
+import { bellIds, hasBell, hasUnheardRing, listen, type Ring, removeBell, ring } from "./bells.ts";
 import { takeCancellation } from "./cancel.ts";
 import { describeCycle, findCycle } from "./cycles.ts";
 import { type Readings, withReadings } from "./decider.ts";
@@ -22,6 +22,7 @@ import type { QueueRow } from "./store.ts";
 const ANNOUNCE_EVERY_MS = 15_000;
 /** A release rings the bell. Ticks find what cannot ring, such as a death. Far back in a line there is no hurry. */
 const TICK_MS = { perPlace: 100, most: 2000 };
+const FAR_BACK = 50;
 const SOON_MS = 60;
 const MEMORY_RECHECK = { leastMs: 1000, mostMs: 5000, shareOfCore: 0.004 };
 /** Signals are served between two waits for the mutex. */
@@ -187,6 +188,11 @@ class Stay {
   }
 }
 
+function describeCrowd(governor: Governor, { verdict }: Decision): string {
+  const what = verdict.kind === "lock" ? `lock ${verdict.name}` : "a turn";
+  return `waiting for ${what}, among ${bellIds(governor).length} in the queue`;
+}
+
 export async function waitInQueue(
   governor: Governor,
   request: TurnRequest,
@@ -235,7 +241,11 @@ export async function waitInQueue(
       const { leastMs, mostMs, shareOfCore } = MEMORY_RECHECK;
       const watchesMemory = decision.verdict.kind === "memory" && !decision.behind;
       const recheckMs = watchesMemory ? Math.min(Math.max(leastMs, (now - began) / shareOfCore), mostMs) : Infinity;
-      await stay.rest(look, Math.min(deadline, dueAt.place, now + recheckMs), isOver);
+      // A look costs more the longer the queue is, so those far back do not take one only to say their place.
+      const isFarBack = lineAhead(decision, review.decisions).length >= FAR_BACK;
+      const reminder = isFarBack && setInterval(() => onWait?.(describeCrowd(governor, decision)), ANNOUNCE_EVERY_MS);
+      const lookAt = Math.min(deadline, isFarBack ? Infinity : dueAt.place, now + recheckMs);
+      await stay.rest(look, lookAt, isOver).finally(() => reminder && clearInterval(reminder));
     }
     return ending as Acquired;
   } finally {

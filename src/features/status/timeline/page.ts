@@ -11,6 +11,7 @@ const STYLE = `
 #chart { position: relative; }
 canvas { display: block; width: 100%; cursor: crosshair; touch-action: pan-y; }
 #tip { position: absolute; z-index: 1; max-width: 24rem; margin: 0; pointer-events: none; font: 13px/1.4 system-ui, sans-serif; }
+#band { position: absolute; top: 0; bottom: 0; background: var(--link); opacity: .2; pointer-events: none; }
 .legend { display: flex; flex-wrap: wrap; align-items: center; gap: .3rem 1.1rem; margin: .5rem 0; font-size: 13px; }
 .legend i { display: inline-block; width: .9em; height: .9em; margin-right: .35em; vertical-align: -.1em; border-radius: 2px; }
 button { font: inherit; color: inherit; background: var(--panel); border: 1px solid var(--line); border-radius: 6px; padding: .15rem .6rem; cursor: pointer; }
@@ -88,7 +89,7 @@ ${hits} saved ${time(({ savedMs }) => savedMs)}.</p>
 <h2>Timeline</h2>
 <div class="legend">${key("--line", "waited")}${key("--link", "ran")}${key("--bad", "failed or was ended")}${key("--good", "memo hit")}${key("--warn", "memory: the sum of the running jobs' peaks")}
 <button id="whole" type="button">Show all</button><span class="muted">Drag across the chart to zoom in.</span></div>
-<div id="chart" data-jobs="${chartData(agents)}"><canvas role="img" aria-label="Waits, runs and hits of each agent, and memory over time"></canvas><pre id="tip" hidden></pre></div>
+<div id="chart" data-jobs="${chartData(agents)}"><canvas role="img" aria-label="Waits, runs and hits of each agent, and memory over time"></canvas><div id="band" hidden></div><pre id="tip" hidden></pre></div>
 <h2>The labels that cost most</h2>
 ${costTable(
   "Label",
