@@ -4,6 +4,8 @@ export const SUITES: Record<string, () => Promise<{ default: (bench: Bench) => P
   calls: () => import("./calls.ts"),
   waiting: () => import("./waiting.ts"),
   scale: () => import("./scale.ts"),
+  queue: () => import("./queue.ts"),
+  order: () => import("./order.ts"),
   memo: () => import("./memo.ts"),
   "trace-changes": () => import("./memo/trace-changes.ts"),
   "trace-misses": () => import("./memo/trace-misses.ts"),
