@@ -1,3 +1,4 @@
+import { type DroverError, errorCode, failure, unwritableState } from "../os/errors.ts";
 import { setAccess } from "../os/platform/folders.ts";
 import { exists, makeFolders } from "../os/small-files.ts";
 
@@ -53,7 +54,17 @@ export function makeSharedFolder(governor: Governor, path: string): void {
   const { folder, sharing } = governor;
   if (exists(path)) return;
   if (sharing && path.startsWith(`${folder}/`)) makeSharedFolder(governor, path.slice(0, path.lastIndexOf("/")));
-  makeFolders(path);
+  try {
+    makeFolders(path);
+  } catch (error) {
+    throw unwritableQueue(folder, error);
+  }
   if (sharing && path === folder) setAccess(path, sharing.mode, sharing.gid);
   else share(governor, path, "folder");
+}
+
+/** It keeps the cause's code, by which callers tell a folder that was deleted just now. */
+export function unwritableQueue(folder: string, cause: unknown): DroverError {
+  const fix = "make it writable, allow it in your sandbox, or point GOVERN_DIR somewhere else; drover doctor says more";
+  return Object.assign(failure(unwritableState(folder, cause).message, fix), { code: errorCode(cause) });
 }

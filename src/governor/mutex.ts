@@ -1,8 +1,9 @@
-import { DroverError, errorCode, unwritableState } from "../os/errors.ts";
+import { DroverError, errorCode } from "../os/errors.ts";
 import { awaitFlock, close, OPEN, open, tryFlock } from "../os/platform/descriptors.ts";
 import { factsOf } from "../os/platform/folders.ts";
 import { stoppedFlockHolder } from "../os/platform/processes.ts";
 import { appendRecord, makeFolders, readRecord, removeFile, writeRecord } from "../os/small-files.ts";
+import { unwritableQueue } from "./governor.ts";
 import { wholeNumber } from "./leases/fields.ts";
 
 /** A holder that is running will finish, however busy the machine, so it gets more time than a stopped one. */
@@ -84,9 +85,4 @@ export function withMutex<T>(folder: string, work: () => T, patienceMs?: number)
       if (fd !== undefined) close(fd);
     }
   }
-}
-
-export function unwritableQueue(folder: string, cause: unknown): DroverError {
-  const fix = "make it writable, allow it in your sandbox, or point GOVERN_DIR somewhere else; drover doctor says more";
-  return new DroverError("failure", unwritableState(folder, cause).message, fix);
 }

@@ -1,13 +1,13 @@
 import { errorCode } from "../../os/errors.ts";
 import { markOf } from "../../os/platform/lineage.ts";
 import { ancestorsOf, hasPrivatePids, inspect, pidSpace } from "../../os/platform/processes.ts";
-import type { Governor } from "../governor.ts";
+import { type Governor, unwritableQueue } from "../governor.ts";
 import { type Grant, takeGrant } from "../leases/grant.ts";
 import { type Held, oldStyleHolder, readHeld, removeStale } from "../leases/holdings.ts";
 import { holdLease, holdLeaseFor } from "../leases/lease.ts";
 import { identify, type Owner } from "../leases/owners.ts";
 import { type Turn, turnIds } from "../leases/turns.ts";
-import { MutexBusy, unwritableQueue } from "../mutex.ts";
+import { MutexBusy } from "../mutex.ts";
 import { interestsOf, isAwaited, waiterId } from "./bells.ts";
 import { shareCpus } from "./cpus.ts";
 import { decider, type Readings, withReadings } from "./decider.ts";
