@@ -64,6 +64,8 @@ try {
   }
   const equal = rows.filter(([, , got, wanted]) => got === wanted).length;
   console.log(`${equal} of ${rows.length} figures equal the known ones; pool needs ${result.rules.pool.calls} calls`);
+  const { heldOut, bestJudgeOnce } = result.recommendation;
+  console.log(`held out: ${JSON.stringify(heldOut)}; the best judge asked once: ${JSON.stringify(bestJudgeOnce)}`);
   process.exitCode = equal === rows.length ? 0 : 1;
 } finally {
   rmSync(scratch, { recursive: true, force: true });
