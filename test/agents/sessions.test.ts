@@ -180,7 +180,7 @@ describe.skipIf(NO_CLIS)("subagents and work trees", () => {
 });
 
 describe.skipIf(NO_CLIS)("after init --user and init", () => {
-  test.each([false])(
+  test.each([false, true])(
     "Claude Code and Codex type npm test at once, and it runs once; sandboxed: %p",
     async (sandboxed) => {
       const lab = await newLab("claude", "codex");

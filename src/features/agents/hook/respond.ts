@@ -1,19 +1,35 @@
 import type { AgentCli } from "../../../governor/sessions/claimant.ts";
 import { DroverError, errorMessage } from "../../../os/errors.ts";
-import { readProjectRules } from "../heavy/project-rules.ts";
+import { exists, readRecord } from "../../../os/small-files.ts";
+import { workTreeRoot } from "../../../os/work-tree.ts";
 import { mentionsProgram } from "../heavy/quick-look.ts";
 import type { Answer } from "./answers.ts";
 import { type HookEvent, readEvent } from "./events.ts";
 
+const LONGEST_GLANCED = 16_000;
+
 // Most events are light commands, which end here with nothing to say, so all else is loaded on demand.
 const output = () => import("../../../cli/output.ts");
+const projectRules = async (cwd: string) => (await import("../heavy/project-rules.ts")).readProjectRules(cwd);
 const session = () => import("./session.ts");
+
+/** Parsing drover.toml would cost a light command a fifth of its time. */
+function mayAddCommands(cwd: string): boolean {
+  const path = `${workTreeRoot(cwd) ?? cwd}/drover.toml`;
+  try {
+    const start = exists(path) ? (readRecord(path) ?? "") : "";
+    return start.length > LONGEST_GLANCED || start.includes("heavy");
+  } catch {
+    return true;
+  }
+}
 
 /** Only Claude Code's hook gates a command line, and only in a session that has no shims. */
 async function answerShell(event: HookEvent & { kind: "shell" }, rewrite: boolean): Promise<Answer | undefined> {
   if (event.cli !== "claude") return undefined;
   if (event.subagentId || event.command.includes("claim-")) (await session()).noteCommand(event);
-  const project = readProjectRules(event.cwd);
+  if (!mentionsProgram(event.command, []) && !mayAddCommands(event.cwd)) return undefined;
+  const project = await projectRules(event.cwd);
   if (project.fault) (await output()).say(project.fault);
   const added = project.heavy.map(([program = ""]) => program.slice(program.lastIndexOf("/") + 1));
   if (!mentionsProgram(event.command, added)) return undefined;
@@ -23,7 +39,7 @@ async function answerShell(event: HookEvent & { kind: "shell" }, rewrite: boolea
 
 async function answerStop(event: HookEvent & { kind: "stop" }): Promise<Answer | undefined> {
   if (event.working) (await session()).endSubagents(event, (id) => !event.working?.includes(id));
-  const { root, stopChecks } = readProjectRules(event.cwd);
+  const { root, stopChecks } = await projectRules(event.cwd);
   return stopChecks && !event.continuing ? (await import("./stop-checks.ts")).blockIfUnchecked(root) : undefined;
 }
 

@@ -14,7 +14,7 @@ import { mayWriteIn } from "../../../os/platform/process-details.ts";
 import { shellQuote } from "../../../os/shell/quote.ts";
 import { makeFolders } from "../../../os/small-files.ts";
 import { linkLatest, linkSession, makeShims } from "../shims/folder.ts";
-import { hasShims } from "../shims/places.ts";
+import { hasShims, startupFiles } from "../shims/places.ts";
 import type { Answer } from "./answers.ts";
 import type { HookEvent } from "./events.ts";
 import { callingCli, sessionOf } from "./session.ts";
@@ -36,6 +36,8 @@ function placeShims(event: HookEvent): void {
   if (!event.sessionId || !(envFile || cli === "codex")) return;
   const folder = makeShims(event.cwd);
   const quoted = shellQuote(folder);
+  // `drover agent` names a file that all sessions share, and that does the same.
+  if (envFile === startupFiles().anyShell) return;
   if (envFile) appendFileSync(envFile, `\nexport DROVER_SHIMS=${quoted} PATH=${quoted}:"$PATH"\n`);
   else linkLatest(folder);
   linkSession(event.sessionId, folder);

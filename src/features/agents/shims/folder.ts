@@ -25,8 +25,8 @@ import shimsFirst from "./shims-first.sh" with { type: "text" };
 
 const PYTHONS = ["python", "python3", ...Array.from({ length: 10 }, (_, index) => `python3.${index + 8}`)];
 const BUILT_IN = [...Object.keys(TOOLS), ...Object.keys(CHORES), ...PACKAGE_MANAGERS, ...PACKAGE_RUNNERS];
-/** A shim in front of these would stand in front of every script, or of drover itself. */
-const NEVER_SHIMMED = /^((ba|da|k|z|fi)?sh|env|drover)$/;
+/** A shim in front of these would stand in front of every script, or of drover and its own calls. */
+const NEVER_SHIMMED = /^((ba|da|k|z|fi)?sh|env|git|drover)$/;
 const UNUSED_MS = 30 * 24 * 3600_000;
 
 /** A shell pattern for the arguments with which a tool may be heavy by the built-in list. */

@@ -29,25 +29,34 @@ export DROVER_SHIM_CALL="$drover_real $drover_words" DROVER_SHIM_DEPTH="+$DROVER
 # The interpreter of a tool that has just passed its own shim.
 case $drover_caller in "$1 "*) exec "$drover_real" "$@" ;; esac
 
-drover_may_be_in_project_file() {
-  drover_folder=$PWD
-  until [ -f "$drover_folder/drover.toml" ]; do
-    [ -n "$drover_folder" ] && [ ! -e "$drover_folder/.git" ] || return 1
-    drover_folder=${drover_folder%/*}
-  done
-  while read -r drover_line || [ -n "$drover_line" ]; do
-    case $drover_line in *"$drover_tool"[\"\']* | *"$1"*) return 0 ;; esac
-  done <"$drover_folder/drover.toml"
-  return 1
-}
-
 case " $* " in
-  MAY_BE_HEAVY) ;;
-  *) drover_may_be_in_project_file "$1" || exec "$drover_real" "$@" ;;
+  MAY_BE_HEAVY) drover_asks=list ;;
+  *) drover_asks= ;;
+esac
+case $1 in
+  */*) drover_script=$1 ;;
+  *) drover_script=drover_none ;;
 esac
 
+# drover reads the project's file only if a line of it may be about this call.
+drover_folder=$PWD
+until [ -f "$drover_folder/drover.toml" ] || [ -z "$drover_folder" ] || [ -e "$drover_folder/.git" ]; do
+  drover_folder=${drover_folder%/*}
+done
+[ -f "$drover_folder/drover.toml" ] && while read -r drover_line || [ -n "$drover_line" ]; do
+  case $drover_line in
+    \#*) continue ;;
+    *"$drover_tool"[\"\']* | *"$drover_tool"*"$1"* | *"$drover_script"*) ;;
+    *heavy*) [ -n "$drover_asks" ] || continue ;;
+    *) continue ;;
+  esac
+  drover_asks=project
+  break
+done <"$drover_folder/drover.toml"
+[ -n "$drover_asks" ] || exec "$drover_real" "$@"
+
 if [ -x "$drover_program" ]; then
-  "$drover_program" --weigh-shimmed "$drover_tool" "$@"
+  "$drover_program" --weigh-shimmed "$drover_asks" "$drover_tool" "$@"
   [ $? = 10 ] && exec "$drover_program" --run-shimmed "$drover_tool" "$@"
 else
   echo "drover: $drover_program is gone, so $drover_tool takes no turn; start a new session" >&2

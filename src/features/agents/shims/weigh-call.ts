@@ -1,5 +1,4 @@
 import { type Check, readProjectConfig } from "../../../config/project.ts";
-import { variable } from "../../../config/variables.ts";
 import { readProjectRules, scriptsUseDaemon } from "../heavy/project-rules.ts";
 import { type Weight, weigh } from "../heavy/weigh.ts";
 
@@ -13,9 +12,6 @@ export interface ShimmedCall {
   /** Why drover.toml could not be used. */
   fault?: string;
 }
-
-/** The exit code by which shim.sh learns that a call must take a turn. With any other it runs the program itself. */
-const TAKES_A_TURN = 10;
 
 function wordsOf({ run }: Check, program: string): readonly string[] | undefined {
   if (typeof run !== "string") return run;
@@ -46,12 +42,4 @@ export function weighCall(words: readonly string[]): ShimmedCall {
   const isBuiltIn = (withChores: boolean): boolean => weigh(words, { ...rules, heavy: [], withChores }) !== "light";
   const traced = project.trace && !words.includes("install") && (isBuiltIn(false) || !isBuiltIn(true));
   return { weight, check, traced, fault };
-}
-
-/** Answers a shim's question with an exit code. */
-export function answerShim(words: readonly string[]): number {
-  // Bun has altered an argument that is not UTF-8, so only the shim can pass it on.
-  if (variable("GOVERN_DISABLE") === "1" || words.some((word) => word.includes("\ufffd"))) return 0;
-  const { weight, check } = weighCall(words);
-  return check || weight !== "light" ? TAKES_A_TURN : 0;
 }
