@@ -20,6 +20,8 @@ export interface Heard {
 }
 
 type Reply = { text: string } | { name: string; input: object | string; namespace?: string };
+/** Codex answers for a slow command after 30 seconds, and the model has to ask for the rest. */
+const STILL_RUNNING = /Process running with session ID (\d+)/;
 const USAGE = { input: 120, output: 7 };
 
 function textOf(content): string {
@@ -84,7 +86,14 @@ const anthropic = {
 
 const responses = {
   tools: (body) => body.tools?.flatMap((tool) => tool.tools?.map(({ name }) => name) ?? tool.name ?? tool.type),
-  results: (body) => body.input.filter(({ type }) => type?.endsWith("call_output")).map(({ output }) => textOf(output)),
+  results(body) {
+    const all: string[] = [];
+    for (const { output } of body.input.filter(({ type }) => type?.endsWith("call_output"))) {
+      const start = STILL_RUNNING.test(all.at(-1) ?? "") ? all.pop().replace(STILL_RUNNING, "") : "";
+      all.push(start + textOf(output));
+    }
+    return all;
+  },
   stream({ name, input, text, namespace }, id) {
     const item = !name
       ? { type: "message", role: "assistant", content: [{ type: "output_text", text }] }
@@ -152,7 +161,12 @@ async function answer(folder: string, request: Request): Promise<Response> {
   const heard: Heard = { results: protocol.results(body), tools: protocol.tools(body) ?? [], body: text };
   if (name) appendFileSync(`${folder}/${name}.requests`, `${JSON.stringify(heard)}\n`);
   const steps = name ? JSON.parse(readFileSync(`${folder}/${name}.json`, "utf8")) : [];
-  const step = steps[heard.results.length] ?? { say: "Done." };
+  const [, running] = STILL_RUNNING.exec(heard.results.at(-1) ?? "") ?? [];
+  const poll = running && {
+    tool: "write_stdin",
+    input: { session_id: Number(running), chars: "", yield_time_ms: 30_000 },
+  };
+  const step = poll ?? steps[heard.results.length] ?? { say: "Done." };
   if (step.status) {
     const error = { code: step.status, type: "scripted_error", message: `the script says ${step.status}` };
     return Response.json({ type: "error", error }, { status: step.status });

@@ -124,7 +124,7 @@ export class Lab {
 
   /** What the model was told of each step. */
   results(name: string) {
-    return this.requests(name).reduce((most, { results }) => (results.length > most.length ? results : most), []);
+    return this.requests(name).reduce((most, { results }) => (results.length >= most.length ? results : most), []);
   }
 
   /** Starts a program where the model can be reached. */
