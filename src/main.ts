@@ -8,7 +8,7 @@ async function run(args: string[]): Promise<number> {
       return await (await import("./features/agents/hook/respond.ts")).respond("claude", args.length === 2);
     }
     const [call, ...words] = args;
-    if (call === "--weigh-shimmed") return (await import("./features/agents/shims/weigh-call.ts")).answerShim(words);
+    if (call === "--weigh-shimmed") return (await import("./features/agents/shims/answer.ts")).answerShim(words);
     if (call === "--run-shimmed") return await (await import("./features/agents/shims/run-call.ts")).runCall(words);
     if (call === "--keep-session") return (await import("./governor/sessions/sessions.ts")).keepSession(words[0] ?? "");
     if (call === "--names")
