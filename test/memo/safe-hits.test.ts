@@ -79,6 +79,15 @@ test("an incremental build that had nothing to do is no answer for a clean tree"
   expect(box.read("../other/dist/out")).toBe("one");
 });
 
+test("a hit does not write through a link that has taken an output folder's place", async () => {
+  const { box, memo } = project({ "src/a": "mine" });
+  const build = () => memo(["--output", "dist"], "rm -rf dist; mkdir dist; cp a dist/a");
+  await build();
+  await box.bash("rm -r dist; ln -s src dist");
+  await build();
+  expect([box.read("src/a"), box.read("dist/a"), runs(box)]).toEqual(["mine", "one", 2]);
+});
+
 test("the output of a deleted source goes", async () => {
   const { box, memo } = project({ "src/a": "" });
   const build = () => memo(["--input", "src", "--output", "dist", "--explain"], "rm -rf dist; cp -R src dist");

@@ -91,6 +91,8 @@ export async function whyUnfit(
     const other = pathsOnDisk(toBytePath(place.root), names).find((name, index) => name !== names[index]);
     if (other) return `${toText(other)} has the name of one of its outputs, in another case`;
   }
+  const blocked = outputs.find(({ kind, name }) => kind === "folder" && statsOf(locate(place, name))?.isSymbolicLink());
+  if (blocked) return `${toText(blocked.name)} is a link, where the stored run had a folder`;
   if (kept.hash !== undefined && kept.hash !== (await hashOfKept(cache, place, kept.names))) {
     const gone = kept.names.find((name) => !statsOf(locate(place, name)));
     const which = gone
