@@ -1,5 +1,5 @@
 import { appendFileSync, mkdirSync, readdirSync, readFileSync, writeFileSync } from "node:fs";
-import { type Bench, DROVER, freshCopy, ms, race, releasedPeer, run } from "./harness.ts";
+import { type Bench, DROVER, freshCopy, ms, PROJECT, race, releasedPeer, run } from "./harness.ts";
 
 const MB = 2 ** 20;
 const GIT = { GIT_CONFIG_GLOBAL: "/dev/null", GIT_CONFIG_NOSYSTEM: "1" };
@@ -16,7 +16,7 @@ function writePackages(folder: string, quick: boolean) {
   }
 }
 
-function makeProject(cwd: string, { program, env: own }: Contender, quick: boolean) {
+function makeProject(cwd: string, { program, env: own }: Contender, fill: (folder: string) => unknown) {
   const env = { ...own, ...GIT, PATH: `${program.replace(/\/[^/]+$/, "")}:${process.env.PATH}` };
   mkdirSync(`${cwd}/src`, { recursive: true });
   for (let index = 0; index < 200; index++) writeFileSync(`${cwd}/src/${index}.ts`, `export const value = ${index};\n`);
@@ -26,7 +26,7 @@ function makeProject(cwd: string, { program, env: own }: Contender, quick: boole
     ["yarn.lock", "1\n"],
   ])
     writeFileSync(`${cwd}/${name}`, text);
-  writePackages(`${cwd}/node_modules`, quick);
+  fill(`${cwd}/node_modules`);
   run(
     ["sh", "-c", "git init -q && git add -A && git -c user.name=B -c user.email=b@example.invalid commit -qm first"],
     { cwd, env },
@@ -82,10 +82,11 @@ function fork({ cwd, env, drover }: Project) {
 
 export default async function (bench: Bench) {
   const { scratch, quick } = bench;
+  const generated = (folder: string) => writePackages(folder, quick);
   const current = { program: freshCopy(bench, DROVER), env: bench.env };
   const [own, released] = [
-    makeProject(`${scratch}/own`, current, quick),
-    makeProject(`${scratch}/released`, releasedPeer(bench), quick),
+    makeProject(`${scratch}/own`, current, generated),
+    makeProject(`${scratch}/released`, releasedPeer(bench), generated),
   ];
   const compare = (name: string, times: { own: number; released: number }, atLeast: number) =>
     bench.report({
@@ -114,10 +115,14 @@ export default async function (bench: Bench) {
   const name = "A fork on a file system that clones";
   const cloning = process.env.MOUNTED;
   if (!cloning) return bench.skip(name, `run it as scripts/on-file-system xfs scripts/bench replica-packages`);
-  const there = makeProject(
-    `${cloning}/own`,
-    { ...current, env: { ...bench.env, DROVER_HOME: `${cloning}/state` } },
-    quick,
-  );
-  compare(name, await race(quick ? 1 : 5, { own: fork(there), released: fork(released) }), 3);
+  const there = { ...current, env: { ...bench.env, DROVER_HOME: `${cloning}/state` } };
+  // A clone saves the bytes, but each file must still be made, so the gain depends on how large the files are.
+  const installed = (folder: string) => run(["cp", "-R", `${PROJECT}/node_modules`, folder], bench);
+  const large = {
+    own: fork(makeProject(`${cloning}/large`, there, installed)),
+    released: fork(makeProject(`${scratch}/large`, releasedPeer(bench), installed)),
+  };
+  compare(`${name}, with drover's own node_modules`, await race(quick ? 1 : 3, large), 3);
+  const small = { own: fork(makeProject(`${cloning}/small`, there, generated)), released: fork(released) };
+  compare("The same with 15,000 files", await race(quick ? 1 : 3, small), 3);
 }

@@ -25,6 +25,8 @@ class Sequence {
   private readonly struck = new Set<string>();
   /** What has been on the branch once. The parent may reset it away again. */
   private landed: Edits = new Set();
+  /** The parent's edits that the replica merged in by itself, or copied into a second file. They are its own to offer. */
+  private readonly adopted = new Set<string>();
   private readonly stashes: Partial<Record<Side, string>> = {};
 
   constructor(
@@ -155,6 +157,11 @@ class Sequence {
     habits[habit]();
     this.count(habit);
     for (const edit of before.difference(this.inFiles(side))) this.removed[side].add(edit);
+    if (side === "parent") return;
+    for (const edit of by("parent", this.inFiles(side))) {
+      const copies = this.names(side).filter((name) => this.read(side, name).includes(edit));
+      if (!before.has(edit) || copies.length > 1) this.adopted.add(edit);
+    }
   }
 
   private drover(...args: string[]) {
@@ -194,7 +201,7 @@ class Sequence {
     }
     this.none(
       by("parent", after.difference(before)),
-      this.removed.replica,
+      this.adopted,
       "the join brought back what the parent had removed",
     );
     this.none(by("replica", offered), after, this.removed.parent, "the join left work behind");
@@ -231,7 +238,7 @@ class Sequence {
     this.none(
       by("parent", editsIn(history)),
       committed,
-      this.removed.replica,
+      this.adopted,
       "the parent's uncommitted work was landed",
     );
     this.none(before.difference(after), this.mayTakeAway(), "the land reverted work in the files");
