@@ -17,6 +17,7 @@ import { parseListing } from "../workspace/snapshot/scan.ts";
 import { type SetupControl, UnfitTree } from "./environment.ts";
 import { type ForkOptions, fork } from "./fork.ts";
 import type { Leavings } from "./furnish.ts";
+import type { Copies } from "./recopy.ts";
 import { discard, removeFiles, removeReplica, tearDown } from "./remove.ts";
 
 // A tree for checks is a temporary replica at a steady path. Between two uses git knows nothing of it: its files are
@@ -32,7 +33,7 @@ export interface CheckTreeOptions extends SetupControl, Pick<ForkOptions, "recip
 /** What is stored beside parked files. */
 interface Parked {
   commit: string;
-  copied: [BytePath, string][];
+  copied?: Copies;
   installed?: { key: string; folders: BytePath[]; stamps: [BytePath, string][] };
 }
 
@@ -89,7 +90,7 @@ function park(space: string, tree: Replica, { copied, installed }: Leavings): bo
   if (!lookAt(tree.path)?.isDirectory() || processesIn(tree.path).length > 0) return false;
   const parked: Parked = {
     commit: tree.base,
-    copied: [...copied],
+    copied,
     installed: installed && { ...installed, stamps: [...installed.stamps] },
   };
   try {
@@ -108,9 +109,9 @@ async function makeTree(
   parked?: Parked,
 ): Promise<[Replica, Leavings]> {
   const space = spaceOf(repo, slot);
-  const { copied = [], installed } = parked ?? {};
+  const { copied, installed } = parked ?? {};
   const leavings = {
-    copied: new Map(copied),
+    copied,
     installed: installed && { ...installed, stamps: new Map(installed.stamps) },
   };
   if (!parked) await removeFiles(space);

@@ -101,6 +101,7 @@ export class Copier {
   private readonly began = Date.now();
   private readonly to: BytePath;
   private from: BytePath = "";
+  private visited: BytePath[] = [];
   private canClone = true;
 
   /** The `tracked` files, and the folders that lead to them, stay as they are. `avoid` is never entered. */
@@ -113,7 +114,9 @@ export class Copier {
     this.to = toBytePath(to);
   }
 
-  copy(from: string, path: BytePath): void {
+  /** Gives all the paths that it looked at. */
+  copy(from: string, path: BytePath): BytePath[] {
+    this.visited = [];
     this.from = toBytePath(from);
     const makeFolder = (folder: BytePath): boolean => {
       const existing = statsAt(fileAt(this.to, folder));
@@ -121,9 +124,16 @@ export class Copier {
       return existing?.isDirectory() ?? true;
     };
     if (foldersAbove(path).every(makeFolder)) this.visit(path, false, true);
+    return this.visited;
+  }
+
+  /** A source that changed about when the copying began could change again without getting a new time. */
+  isSettled(ctimeMs: number): boolean {
+    return ctimeMs < this.began - TICK_MS[ctimeMs % 1000 === 0 ? "coarse" : "fine"];
   }
 
   private visit(path: BytePath, inNewFolder: boolean, isNamed = false): void {
+    this.visited.push(path);
     const target = fileAt(this.to, path);
     const stats = `${this.from}/${path}` === this.avoid ? undefined : statsAt(fileAt(this.from, path));
     const existing = inNewFolder ? undefined : statsAt(target);
@@ -163,8 +173,8 @@ export class Copier {
         utimesSync(target, stats.atimeMs / 1000, stats.mtimeMs / 1000);
       }
     } else return;
-    const isSettled = stats.ctimeMs < this.began - TICK_MS[stats.ctimeMs % 1000 === 0 ? "coarse" : "fine"];
-    if (this.earlier && isSettled) this.stamps.set(path, `${stampOf(stats)} ${stampOf(lstatSync(target))}`);
+    if (this.earlier && this.isSettled(stats.ctimeMs))
+      this.stamps.set(path, `${stampOf(stats)} ${stampOf(lstatSync(target))}`);
   }
 
   /** Unless the clone is forced, Bun copies small files on macOS. */

@@ -11,11 +11,12 @@ import { Copier, ignoredToCopy, overlap, restoreStamped, type Stamps, stampAll, 
 import { runTreeCommand, type SetupControl, UnfitTree } from "./environment.ts";
 import { type LockFile, lockFilesAmong } from "./lock-files.ts";
 import { hasPackagesAmong, lockHash, notePackages, packageFoldersAmong, packagesFit } from "./packages.ts";
+import { type Copies, copyAgain } from "./recopy.ts";
 
 /** What a tree keeps from its last use. Its files are in place already. */
 export interface Leavings {
   /** The ignored files that had been copied. */
-  copied: Stamps;
+  copied?: Copies;
   /** What `install` made, and the lock files and command that it made them for. */
   installed?: { key: string; folders: BytePath[]; stamps: Stamps };
 }
@@ -118,16 +119,16 @@ export async function furnish(
   const tops = new Set(sources.keys());
   const inTheWay =
     overlap(tracked, [...tops]).length > 0 ? tracked.flatMap((path) => [path, ...foldersAbove(path)]) : [];
-  const copier = new Copier(
-    tree.root,
-    new Set(inTheWay),
-    toBytePath(realpathSync(replicasFolder(repo))),
-    leavings?.copied,
-  );
-  for (const [path, source] of sources) copier.copy(source, path);
-  if (leavings) Object.assign(leavings, { copied: copier.stamps, installed });
-  else if (!installs) notePackages(repo, tree.root, locks, parent);
-  forChecks?.onCopied(copier.bytes);
+  const avoid = toBytePath(realpathSync(replicasFolder(repo)));
+  if (forChecks) {
+    const copies = copyAgain(tree.root, sources, new Set(inTheWay), avoid, forChecks.leavings.copied);
+    Object.assign(forChecks.leavings, { copied: copies, installed });
+    forChecks.onCopied(copies.bytes);
+  } else {
+    const copier = new Copier(tree.root, new Set(inTheWay), avoid);
+    for (const path of copied) copier.copy(parent, path);
+    if (!installs) notePackages(repo, tree.root, locks, parent);
+  }
 
   return async () => {
     if (installs && !installed) {

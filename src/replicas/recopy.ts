@@ -1,0 +1,61 @@
+import { type BytePath, joinEnded, toBuffer } from "../os/byte-paths.ts";
+import { readStamps, STAMP } from "../os/platform/stamps.ts";
+import { Copier, type Stamps } from "./copy-ignored.ts";
+
+/** What was copied into a tree that will be used again. It is kept as long strings, which load quickly. */
+export interface Copies {
+  bytes: number;
+  /** The copier's stamps: each path and its stamp, ended by NUL. */
+  stamps: string;
+  /** Absent if a source was still changing. With it, one quick pass shows that nothing has to be copied again. */
+  seal?: { sources: string; paths: [root: string, ended: string][]; digest: string };
+}
+
+/** Covers these paths in their sources and in the copy. A folder's stamp changes when a name in it comes or goes. */
+function digestOf(to: string, paths: NonNullable<Copies["seal"]>["paths"]): { digest: string; newestSourceMs: number } {
+  const hasher = new Bun.CryptoHasher("sha256");
+  let newestSourceMs = 0;
+  for (const [from, ended] of paths) {
+    const starts = [0];
+    for (let at = ended.indexOf("\0"); at >= 0; at = ended.indexOf("\0", at + 1)) starts.push(at + 1);
+    const packed = { bytes: toBuffer(ended), starts: Int32Array.from(starts) };
+    const stamps = new Int32Array((starts.length - 1) * STAMP.words);
+    for (const base of [to, from]) {
+      readStamps({ ...packed, base }, 0, starts.length - 1, stamps);
+      hasher.update(stamps);
+    }
+    for (let at = 0; at < stamps.length; at += STAMP.words) {
+      const changedMs =
+        ((stamps[at + STAMP.ctime] as number) >>> 0) * 1000 + (stamps[at + STAMP.ctimeNanos] as number) / 1e6;
+      newestSourceMs = Math.max(newestSourceMs, changedMs);
+    }
+  }
+  return { digest: hasher.digest("hex"), newestSourceMs };
+}
+
+/** Brings the copies in a reused tree up to date. `sources` maps each path to the work tree that it comes from. */
+export function copyAgain(
+  to: string,
+  sources: ReadonlyMap<BytePath, string>,
+  tracked: ReadonlySet<BytePath>,
+  avoid: BytePath,
+  earlier?: Copies,
+): Copies {
+  const key = JSON.stringify([...sources]);
+  const { seal } = earlier ?? {};
+  if (earlier && seal?.sources === key && tracked.size === 0 && digestOf(to, seal.paths).digest === seal.digest)
+    return earlier;
+
+  const fields = earlier?.stamps.split("\0") ?? [];
+  const stamps: Stamps = new Map();
+  for (let at = 0; at + 1 < fields.length; at += 2) stamps.set(fields[at] as string, fields[at + 1] as string);
+  const copier = new Copier(to, tracked, avoid, stamps);
+  const paths = [...sources].map(([path, from]): [string, string] => [from, joinEnded(copier.copy(from, path))]);
+  const { digest, newestSourceMs } = digestOf(to, paths);
+  const isSealed = tracked.size === 0 && copier.isSettled(newestSourceMs);
+  return {
+    bytes: copier.bytes,
+    stamps: joinEnded([...copier.stamps].flat()),
+    seal: isSealed ? { sources: key, paths, digest } : undefined,
+  };
+}
