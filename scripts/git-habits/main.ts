@@ -21,7 +21,7 @@ for (let seed = first; seed < first + count; seed++) {
     failed++;
     console.error(`${error.message}\n`);
   });
-  if ((seed - first + 1) % 100 === 0) console.error(`${seed - first + 1} of ${count}, ${failed} failed`);
+  if ((seed - first + 1) % 25 === 0) console.error(`${seed - first + 1} of ${count}, ${failed} failed`);
 }
 for (const [what, times] of Object.entries(tally).sort()) console.log(`${what}: ${times}`);
 console.log(`${count} sequences from seed ${first}, ${failed} failed`);

@@ -27,6 +27,8 @@ class Sequence {
   private landed: Edits = new Set();
   /** The parent's edits that the replica merged in by itself, or copied into a second file. They are its own to offer. */
   private readonly adopted = new Set<string>();
+  /** The edits in files that the replica renamed. */
+  private moved: Edits = new Set();
   private readonly stashes: Partial<Record<Side, string>> = {};
 
   constructor(
@@ -104,6 +106,7 @@ class Sequence {
 
   private renameCase(side: Side) {
     const name = this.pick(this.names(side)) ?? "";
+    if (name && side === "replica") this.moved = this.moved.union(editsIn(this.read(side, name)));
     const other = name === name.toLowerCase() ? name.toUpperCase() : name.toLowerCase();
     if (name && !this.names(side).includes(other))
       renameSync(`${this.roots[side]}/${name}`, `${this.roots[side]}/${other}`);
@@ -158,6 +161,10 @@ class Sequence {
     this.count(habit);
     for (const edit of before.difference(this.inFiles(side))) this.removed[side].add(edit);
     if (side === "parent") return;
+    // After a plain mv, removing the untracked new name deletes a tracked file for good.
+    if (habit === "clean" || habit === "stash") {
+      for (const edit of before.difference(this.inFiles(side)).intersection(this.moved)) this.struck.add(edit);
+    }
     for (const edit of by("parent", this.inFiles(side))) {
       const copies = this.names(side).filter((name) => this.read(side, name).includes(edit));
       if (!before.has(edit) || copies.length > 1) this.adopted.add(edit);
@@ -235,12 +242,7 @@ class Sequence {
     if (!isDone)
       return ok(history === "" && before.symmetricDifference(after).size === 0, "a refused land changed the parent");
     ok(!/^drover: /m.test(history), "one of drover's own commits was landed");
-    this.none(
-      by("parent", editsIn(history)),
-      committed,
-      this.adopted,
-      "the parent's uncommitted work was landed",
-    );
+    this.none(by("parent", editsIn(history)), committed, this.adopted, "the parent's uncommitted work was landed");
     this.none(before.difference(after), this.mayTakeAway(), "the land reverted work in the files");
     this.none(committed, editsIn(files), this.mayTakeAway(), "the land reverted commits");
     // Joined work that the replica gave up, and got back in a sync, is the parent's by then.

@@ -18,6 +18,7 @@ test.each([
   "git reset -q --hard HEAD~",
   "git checkout -q HEAD~2",
   "git reset -q --soft main",
+  "git reset -q --hard HEAD~; git reset -q HEAD~",
   "git commit -q --amend -m mine",
 ])("after %s, a join brings the replica's edit and keeps the parent's", async (habit) => {
   const { box, path, there } = await dirty();

@@ -13,6 +13,9 @@ export function raw(root: string, path: string) {
   return Buffer.concat([Buffer.from(`${root}/`), Buffer.from(path, "latin1")]);
 }
 
+/** That variable is for running on a file system such as exFAT, where every file looks executable. */
+const HAS_MODES = !process.env.TEST_STATE_DIR;
+
 /** Every file under a folder, `.git` aside: its kind and exact bytes. */
 export function filesIn(root: string, folder = "") {
   const files: Record<string, string> = {};
@@ -22,7 +25,7 @@ export function filesIn(root: string, folder = "") {
     if (name === ".git") continue;
     if (stats.isDirectory()) Object.assign(files, filesIn(root, `${path}/`));
     else if (stats.isSymbolicLink()) files[path] = `link ${readlinkSync(file, "latin1")}`;
-    else files[path] = `${stats.mode & 0o100 ? "program" : "file"} ${readFileSync(file, "latin1")}`;
+    else files[path] = `${stats.mode & 0o100 && HAS_MODES ? "program" : "file"} ${readFileSync(file, "latin1")}`;
   }
   return files;
 }

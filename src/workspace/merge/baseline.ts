@@ -216,6 +216,26 @@ async function adoptOlder(
   return { base, passedOver: pathsOf(passedOver) };
 }
 
+const RECENT_VISITS = 8;
+
+/**
+ * Where else the files may come from, once HEAD has moved without them: a commit of the parent's that HEAD was at
+ * before a soft reset, the fork's base after a rebase, or the base from before a sync that was aborted.
+ */
+async function earlierStates(
+  { tree, lineage, state, foreign }: MeasureRequest,
+  footing: readonly string[],
+  purpose: Use,
+): Promise<(string | undefined)[]> {
+  const list = async (...args: string[]): Promise<string[]> =>
+    (await runForLine(tree, ["rev-list", ...args, "--"])).split("\n").filter(Boolean);
+  const visited = state.head ? await list("--walk-reflogs", `--max-count=${RECENT_VISITS}`, "HEAD") : [];
+  const own =
+    visited.length > 0 ? await list(...visited, "--not", lineage.given, ...foreign.flatMap((id) => id ?? [])) : [];
+  const theirs = visited.filter((commit) => !own.includes(commit) && !footing.includes(commit));
+  return [...theirs.reverse(), lineage.start, lineage.beforeSync?.[purpose]];
+}
+
 /** The base that the replica's files, as they are now, should be compared with. */
 export async function measure(repo: Repository, request: MeasureRequest, purpose: Use): Promise<Measured> {
   const { tree, lineage, state } = request;
@@ -229,8 +249,7 @@ export async function measure(repo: Repository, request: MeasureRequest, purpose
   let older = await filesOfFooting(tree, footing);
   const moved = hasLeft ? undefined : await changesByPath(tree, await filesOfFooting(tree, recorded.footing), older);
   const rules = { isAffected: (path: BytePath) => moved?.has(path) ?? true, mayBeEdited: hasMoved, purpose };
-  // The files may also come from an earlier base: the fork's after a rebase, or the last sync's after `git merge --abort`.
-  const earlier = new Set(hasLeft && hasMoved ? [lineage.start, lineage.beforeSync?.[purpose]] : []);
+  const earlier = new Set(hasLeft && hasMoved ? await earlierStates(request, footing, purpose) : []);
   for (const base of earlier) {
     if (base === undefined || base === recorded.base) continue;
     older = (await adoptOlder(repo, request, { ...rules, baseline: { base, footing }, older })).base;
