@@ -113,7 +113,10 @@ export function attempt(tree: WorkTree, args: readonly string[], options: CallOp
 const HINTS = [
   [/filter/, "a filter named in .gitattributes failed; install its program, such as git-lfs"],
   [/No space left|diskspace|quota exceeded/i, "the disk is full; free some space and try again"],
-  [/(unable to|could not|couldn't|cannot|failed to) write/i, "check that the disk has free space, and try again"],
+  [
+    /(unable to|could not|couldn't|cannot|failed to) write|reftable.*I\/O error/i,
+    "check that the disk has free space, and try again",
+  ],
 ] as const;
 
 export function outputOf(result: GitResult, subcommand: string | undefined, folder: string): Buffer {

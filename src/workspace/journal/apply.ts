@@ -1,4 +1,4 @@
-import { errorMessage, failure } from "../../os/errors.ts";
+import { DroverError, errorMessage, failure } from "../../os/errors.ts";
 import type { Change } from "../git/changes.ts";
 import { allFinished, commitTree, resolveCommit, type WorkTree } from "../git/git.ts";
 import { undoRef, updateRefs } from "../git/refs.ts";
@@ -150,6 +150,7 @@ export async function transfer(repo: Repository, request: Transfer): Promise<voi
   repo.reached("applied");
   await integrate(repo, tree, journal).catch((error) => {
     const message = `the files are in place, but the ${journal.purpose.kind} is not recorded: ${errorMessage(error)}`;
-    throw failure(message, "nothing is lost; remove the cause and run drover replica recover");
+    const cause = error instanceof DroverError && error.hint ? ` (${error.hint})` : "";
+    throw failure(message, `nothing is lost; remove the cause${cause} and run drover replica recover`);
   });
 }
