@@ -35,4 +35,10 @@ export const CORRECTIONS: Correction[] = [
     test: "waiters go on, one at a time, when the whole folder is swept away",
     reason: "A waiter started beside the holder, past the limit. The holder now puts its records back.",
   },
+  {
+    release: "0.1.0",
+    file: "test/docs.test.ts",
+    test: "the README's transcripts are what happens",
+    reason: "A join did not say whether it added, changed or deleted a file. It now does, in one more line on stderr.",
+  },
 ];

@@ -14,7 +14,9 @@ test.each([
 
   machine.upgrade();
   const { checks } = await machine.json("doctor", "--json");
-  expect(checks).toContainEqual(expect.objectContaining({ name: "hooks", status: "ok" }));
+  // The hook works, but a rewritten line no longer matches the user's permission rules.
+  const warning = { name: "hooks", status: "warn", detail: expect.stringContaining("permission rules") };
+  expect(checks).toContainEqual(expect.objectContaining(warning));
   const hook = machine.spawn(["sh", "-c", handlers()[0]?.hooks[0]?.command ?? "false"]);
   const event = { hook_event_name: "PreToolUse", tool_name: "Bash", tool_input: { command: "npm test" } };
   hook.child.stdin.write(JSON.stringify({ session_id: "s", cwd: machine.path("."), ...event }));
