@@ -25,7 +25,10 @@ class Sequence {
   private readonly struck = new Set<string>();
   /** What has been on the branch once. The parent may reset it away again. */
   private landed: Edits = new Set();
-  /** The parent's edits that the replica merged in by itself, or copied into a second file. They are its own to offer. */
+  /**
+   * The parent's edits that are the replica's own to offer: it merged them in by itself, copied them into a second file,
+   * kept them when it settled a conflict, or replayed them in a rebase that drover warned of.
+   */
   private readonly adopted = new Set<string>();
   /** The edits in files that the replica renamed. */
   private moved: Edits = new Set();
@@ -180,6 +183,10 @@ class Sequence {
       `drover replica ${args.join(" ")} -> ${exitCode} ${stdout.toString().replace(/\s+/g, " ")} ${stderr}`,
     );
     ok(exitCode === 0 || exitCode === 1, "drover failed");
+    for (const [, subject] of /has replayed commits .*/.exec(stderr.toString())?.[0].matchAll(/"(.*?)"/g) ?? []) {
+      const added = this.sh("replica", `git log -p --format= --grep='^${subject}$' | grep '^+'`);
+      for (const edit of editsIn(added)) this.adopted.add(edit);
+    }
     this.count(`${args[0]} ${exitCode === 0 ? "done" : "refused"}`);
     return { isDone: exitCode === 0, ...JSON.parse(stdout.toString() || "{}") };
   }
@@ -216,7 +223,7 @@ class Sequence {
 
   private sync() {
     const [before, parent] = [this.inFiles("replica"), this.inFiles("parent")];
-    const { status } = this.drover("sync", "r");
+    const { status, conflicts } = this.drover("sync", "r");
     const after = this.inFiles("replica");
     this.none(before.difference(after), this.removed.parent, "the sync reverted work");
     if (status) this.none(by("parent", parent), after, this.struck, "the sync left the parent's work behind");
@@ -226,6 +233,10 @@ class Sequence {
       return this.none(before, this.inFiles("replica"), "aborting the sync lost work");
     }
     this.removeMarkers("replica");
+    const settled = this.names("replica").filter((name) => conflicts.includes(name));
+    for (const edit of editsIn(settled.map((name) => this.read("replica", name)).join("")).difference(parent)) {
+      this.adopted.add(edit);
+    }
     this.git("replica", this.pick(["touch *", "git add -A", "git add -A; git commit -q --no-edit"]));
   }
 

@@ -135,7 +135,7 @@ async function syncOnce(repo: Repository, pair: Pair): Promise<SyncResult> {
     },
     confirm: () => allFinished([confirmSteady(parentSide.capture, parentSide.tree), updateRefs(tree, refs)]),
   });
-  if (lockNotice) repo.notify(lockNotice);
+  for (const notice of [lockNotice, pair.warning]) if (notice) repo.notify(notice);
   return {
     status: conflicts.length > 0 ? "conflict" : "synced",
     paths: all.map(({ path }) => toText(path)),

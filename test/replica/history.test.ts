@@ -47,6 +47,27 @@ test("a commit that the replica merged from the parent is not brought back once 
   expect(await must(box, ["join", "r"])).toBe("new");
 });
 
+test.each([[["join", "r"]], [["sync", "r"]], [["land", "r", "--no-check"]]])(
+  "%j says so when a rebase has replayed a commit that the parent gave up",
+  async (command) => {
+    const { box, sh, there } = await project(sandbox(), { a: LINES }, "echo 1 >b; commit second");
+    await there("echo x >new; commit mine");
+    await sh("git reset -q --hard HEAD~; echo 1 >c; commit other");
+    await there("git rebase -q main");
+    const { code, stderr } = await replica(box, command);
+    expect([code, stderr]).toEqual([0, expect.stringMatching(/r has replayed commits .*: "second"\n/)]);
+  },
+);
+
+test("a rebase onto the parent's newer commits is nothing to warn of", async () => {
+  const { box, sh, there } = await project(sandbox(), { a: LINES }, "echo 1 >b; commit second; echo wip >notes");
+  await there("echo x >new; commit mine");
+  await sh("echo 1 >c; git add c; git commit -qm other");
+  await there("git rebase -q main");
+  const { stdout, stderr } = await replica(box, ["join", "r"]);
+  expect([stdout, stderr.includes("replayed")]).toEqual(["new\n", false]);
+});
+
 test("a join says what it did, and saves the uncommitted work that it takes away", async () => {
   const { box, there } = await dirty();
   await there("rm notes; echo x >new; echo more >>a");

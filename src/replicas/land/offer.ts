@@ -11,6 +11,7 @@ import { Refusal } from "../../workspace/refusal.ts";
 import { commitFiles, rulesFor, SNAPSHOT_MESSAGE } from "../../workspace/snapshot/snapshot.ts";
 import { SYNC_UNRESOLVED } from "../join.ts";
 import { restingState } from "../pair.ts";
+import { replayNotice } from "../replayed.ts";
 import { UNCOMMITTED } from "../sync-history.ts";
 
 /** A commit that the replica made. */
@@ -92,6 +93,9 @@ export function readOffer(repo: Repository, name: string, foreign: readonly (str
       snapshotPaths(tree, lineage),
     ]);
     if (unresolved.length > 0) throw new Refusal(SYNC_UNRESOLVED, undefined, unresolved);
+    const warning =
+      measured.hasLeft && (await replayNotice(tree, { name, head, footing: lineage.landing.footing, foreign }));
+    if (warning) repo.notify(warning);
     const beforeSyncs = all.filter(({ author }) => author.email === UNCOMMITTED.email);
     const empty = await treeOf(tree, undefined);
     const uncommitted = await allFinished([
