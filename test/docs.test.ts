@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { existsSync, readFileSync, symlinkSync } from "node:fs";
-import { dirname, resolve } from "node:path";
+import { dirname, relative, resolve } from "node:path";
 import { PROJECT, useSandboxes } from "./support/sandbox.ts";
 
 const sandbox = useSandboxes();
@@ -29,7 +29,8 @@ test("the README's transcripts are what happens", async () => {
   }
 });
 
-test("every link leads to a file, and to a heading in it", () => {
+test("every link leads to a file that ships, and to a heading in it", () => {
+  const ships = (path) => /^(README\.md$|docs\/|examples\/)/.test(relative(PROJECT, path));
   const slug = (heading) =>
     heading
       .toLowerCase()
@@ -39,7 +40,8 @@ test("every link leads to a file, and to a heading in it", () => {
   const broken = [`${PROJECT}/README.md`, ...filesOf("docs/*.md")].flatMap((page) =>
     [...read(page).matchAll(/\]\((?!https?:)([^)#\s]*)(?:#([^)]+))?\)/g)].flatMap(([link, file, anchor]) => {
       const target = file ? resolve(dirname(page), file) : page;
-      return existsSync(target) && (!anchor || anchorsOf(target).includes(anchor)) ? [] : `${page} ${link}`;
+      const isThere = ships(target) && existsSync(target);
+      return isThere && (!anchor || anchorsOf(target).includes(anchor)) ? [] : `${page} ${link}`;
     }),
   );
   expect(broken).toEqual([]);
