@@ -122,7 +122,7 @@ test("a file with a BOM and CRLF reads like a clean one, and every key arrives",
   const box = sandbox();
   const text = `[checks.a]\nrun = """\nmake\nmake test"""\nlabel = "l"\ntimeout = "1m"\nwait = 2\nmem = "1G"\nlock = ["db"]\nno-slot = true
 grace = "1s"\nmax-mem = "2g"\nkeep-strays = true\ninput = "src"\noutput = "o"\nenv = "CI"\nttl = "1h"\nwhen-changed = "src"
-[hook]\nheavy = ["just ci"]\nlight = "make help"\nstop-checks = true\n`;
+[hook]\nheavy = ["just ci"]\nlight = "make help"\nstop-checks = true\ntrace = true\n`;
   box.write("drover.toml", `\ufeff${text.replaceAll("\n", "\r\n")}`);
   expect(readProjectConfig(box.work)).toEqual({
     checks: [
@@ -137,7 +137,7 @@ grace = "1s"\nmax-mem = "2g"\nkeep-strays = true\ninput = "src"\noutput = "o"\ne
         },
       },
     ],
-    hook: { heavy: ["just ci"], light: ["make help"], stopChecks: true },
+    hook: { heavy: ["just ci"], light: ["make help"], stopChecks: true, trace: true },
   });
 });
 

@@ -46,7 +46,9 @@ test("the command reads the terminal and opens /dev/tty", async () => {
 
 test("Ctrl-C ends the whole tree and the calling script, and reaches the command once", async () => {
   const box = sandbox();
-  const count = `trap 'echo INT >>signals; sleep 0.3; exit 0' INT; nohup sleep 600 >/dev/null 2>&1 & echo "pid $!"; read x`;
+  // bash holds back a trap whose signal came just before a read, until that read ends.
+  const idle = "while :; do read -t 0.1 x; done";
+  const count = `trap 'echo INT >>signals; sleep 0.3; exit 0' INT; nohup sleep 600 >/dev/null 2>&1 & echo "pid $!"; ${idle}`;
   box.write("job", count);
   box.write("caller", "drover run-bounded --grace 1s 10m bash job\ntouch went-on");
   const terminal = openTerminal(box);
