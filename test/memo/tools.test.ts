@@ -77,6 +77,13 @@ const ROWS = [
   { name: "tsc 7, emitting", needs: "js", line: TSC7, files: EMITTING, makes: "dist/lib.js" },
   { name: "tsc 7, incremental", needs: "js", line: TSC7, files: INCREMENTAL },
   { name: "vitest", needs: "js", line: "vitest run", files: testWith("vitest") },
+  {
+    // vitest 5 has this cache on by default, but needs a newer Node than the tests may have.
+    name: "vitest with its module cache",
+    needs: "js",
+    line: "vitest run --experimental.fsModuleCache",
+    files: testWith("vitest"),
+  },
   { name: "npm test", needs: "js", line: "npm test", files: testWith("vitest") },
   { name: "Biome", needs: "js", line: "biome lint src", files: { ...TYPESCRIPT, "biome.json": BIOME } },
   { name: "ESLint", needs: "js", line: "eslint src", files: ESLINT, reads: "src/lib.js" },

@@ -56,7 +56,7 @@ const TOOLS: Record<string, Tool> = {
     ],
   },
   vitest: {
-    scratch: ["node_modules/\\.vite(-temp|st)?", "[^/]+\\.timestamp-\\d+-\\w+\\.mjs"],
+    scratch: ["node_modules/\\.(vite(-temp|st)?|(experimental-)?vitest-cache)", "[^/]+\\.timestamp-\\d+-\\w+\\.mjs"],
   },
   jest: { scratch: ["jest_\\w+(?=/(haste-map|jest-transform-cache|perf-cache)-)/[^/]+"] },
   eslint: { scratch: ["\\.eslintcache"] },
