@@ -4,14 +4,17 @@ import { drawChart } from "./fleet/chart.ts";
 import { CONTENDERS, NO_GOVERNOR, PERFECT, TRACED } from "./fleet/contenders.ts";
 import { type Measured, measure } from "./fleet/measure.ts";
 import { addWorkTree, commitAll, makeProject, write } from "./fleet/project.ts";
+import { jobsByAgent, type LoggedJob, printReplay } from "./fleet/replay.ts";
 import { AGENTS, Desk, planChanges } from "./fleet/workload.ts";
-import { type Bench, median, PROJECT, run } from "./harness.ts";
+import { type Bench, DROVER, median, PROJECT, run } from "./harness.ts";
 
 const QUIET = { TURBO_TELEMETRY_DISABLED: "1", DO_NOT_TRACK: "1", npm_config_update_notifier: "false" };
 
 interface Result extends Measured {
   seed: number;
   contender: string;
+  /** drover's own history of the run. */
+  log?: LoggedJob[];
 }
 
 /** One contender's run on new work trees, with a home, a queue and caches of its own. */
@@ -29,7 +32,9 @@ async function compete(bench: Bench, project: string, contender: string, seed: n
     const desks = Array.from({ length: AGENTS }, (_, agent) => new Desk(`${folder}/agent-${agent}`));
     for (const { tree } of desks) addWorkTree(root, tree, env);
     const changes = planChanges(seed, bench.quick ? 2 : 5);
-    return { seed, contender, ...(await measure({ desks, changes, argvOf, env, isPerfect: contender === PERFECT })) };
+    const measured = await measure({ desks, changes, argvOf, env, isPerfect: contender === PERFECT });
+    const log = contender === TRACED && JSON.parse(run([DROVER, "log", "--json", "--limit", "1000"], { env })).runs;
+    return { seed, contender, ...measured, ...(log && { log }) };
   } finally {
     rmSync(folder, { recursive: true, force: true });
   }
@@ -112,6 +117,8 @@ export default async function fleet(bench: Bench): Promise<void> {
   const byContender = Map.groupBy(results, ({ contender }) => contender);
   reportGoals(bench, byContender, results);
   printTable(byContender, results);
+  const recorded = results.flatMap(({ log }) => (log ? jobsByAgent(log) : []));
+  if (recorded.length > 0) printReplay(recorded);
   const bars = [...byContender].map(([name, runs]) => ({
     name,
     seconds: median(runs.map(({ wallMs }) => wallMs)) / 1000,

@@ -82,7 +82,7 @@ export const CONTENDERS: Record<string, Contender> = {
   [TRACED]: (site) => {
     initialised(site);
     const shims = run([DROVER, "shims"], { env: site.env }).trim();
-    site.env.PATH = `${shims}:${site.env.PATH}`;
+    Object.assign(site.env, { DROVER_SHIMS: shims, PATH: `${shims}:${site.env.PATH}` });
     return npm;
   },
   [PERFECT]: () => npm,

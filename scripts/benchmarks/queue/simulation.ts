@@ -37,14 +37,23 @@ function holdingsOf({ id: holder, ticket, priceMb, locks, facts }: Waiter): Hold
   ];
 }
 
-/** Plays jobs through the queue's own decision, on a clock of its own. A job that never starts is left out. */
-export function simulate(planned: readonly PlannedJob[], limits: Limits): SimulatedRun[] {
+/**
+ * Plays jobs through the queue's own decision, on a clock of its own. A job that never starts is left out. `follower` gives
+ * the job that arrives when one ends.
+ */
+export function simulate(
+  planned: readonly PlannedJob[],
+  limits: Limits,
+  follower?: (ended: PlannedJob, endsMs: number) => PlannedJob | undefined,
+): SimulatedRun[] {
   const jobs = planned.toSorted((a, b) => a.arrivesMs - b.arrivesMs);
   const runs: SimulatedRun[] = [];
   let waiting: Waiter[] = [];
   let running: { waiter: Waiter; endsMs: number }[] = [];
   for (let next = 0; next < jobs.length || running.length > 0; ) {
     const now = Math.min(jobs[next]?.arrivesMs ?? Infinity, ...running.map(({ endsMs }) => endsMs));
+    const ended = running.filter(({ endsMs }) => endsMs <= now).map(({ waiter }) => jobs[Number(waiter.id)]);
+    jobs.splice(next, 0, ...ended.flatMap((job) => follower?.(job, now) ?? []));
     running = running.filter(({ endsMs }) => endsMs > now);
     for (; jobs[next]?.arrivesMs === now; next++) waiting.push(waiterFor(jobs[next], next, limits));
     for (const { waiter, verdict } of schedule(
