@@ -35,7 +35,7 @@ export interface Fleet {
 const SAMPLE_MS = 200;
 const PAGE_BYTES = 4096;
 const FOREGROUND = ["sh", "-c", "i=0; while [ $i -lt 10000 ]; do i=$((i+1)); done"];
-const TOOL = /^[^\0]*node\0[^\0]*\/(tsc|vitest(\.mjs)?)\0|^node \(vitest\)/;
+const TOOL = /^([^\0]*node\0)?[^\0]*\/(tsc|vitest(\.mjs)?)\0|^node \(vitest\)/;
 
 /** The processes below this one: their memory, and the type checks and test runs among them. */
 function sample(): { mb: number; tools: number[] } {

@@ -8,7 +8,7 @@ export const SHARED = "core";
 export const PACKAGES = [SHARED, "classic", "mini", "legacy"];
 export const SCRIPTS = { typecheck: "tsc", test: "vitest run" };
 
-const INSTALLED = { typescript: "5.9.3", vitest: "5.1.2", zod: "4.6.7", ms: "2.1.3" };
+const INSTALLED = { typescript: "7.1.2", vitest: "5.1.2", zod: "4.6.7", ms: "2.1.3" };
 const SOURCES: Record<string, { from: string; tests: string[] }> = {
   core: { from: "v4/core", tests: [] },
   classic: { from: "v4/classic", tests: ["tuple"] },
