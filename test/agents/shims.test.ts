@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { existsSync, readdirSync, rmSync, symlinkSync } from "node:fs";
+import { chmodSync, existsSync, readdirSync, rmSync, symlinkSync } from "node:fs";
 import { dirname } from "node:path";
 import { weigh } from "../../src/features/agents/heavy/weigh.ts";
 import { bashEvent, send } from "../hook/support.ts";
@@ -165,6 +165,21 @@ test("a check's run takes that check's locks, whatever when-changed says, but on
   await holder.sees(/up/);
   expect((await box.bash(typed)).code).toBe(75);
   expect((await box.bash(typed, { cwd: "sub" })).code).toBe(0);
+});
+
+test("a check's run that is typed stays here, whatever host the check names", async () => {
+  const box = await shimmed(["npm"], { "drover.toml": '[checks.tests]\nrun = "npm test"\non = "big"\n' });
+  expect(await box.bash("npm test")).toMatchObject({ code: 0, stdout: "npm gate=1 1:test\n", stderr: "" });
+});
+
+test("a script that is a check is that check only for the program that its first line names", async () => {
+  const config = '[checks.script]\nrun = "scripts/check.js"\n';
+  const box = await shimmed(["node", "eslint"], { "drover.toml": config });
+  box.write("scripts/check.js", "#!/usr/bin/env node\n", 0o755);
+  expect((await box.bash("scripts/check.js")).stdout).toBe("node gate=1 1:scripts/check.js\n");
+  expect((await box.bash("eslint scripts/check.js")).stdout).toBe("eslint gate=1 1:scripts/check.js\n");
+  chmodSync(box.path("scripts/check.js"), 0o644);
+  expect((await box.bash("node scripts/check.js")).stdout).toBe("node gate= 1:scripts/check.js\n");
 });
 
 test.skipIf(process.platform !== "linux")(

@@ -22,7 +22,8 @@ function jobFor(words: readonly string[], { weight, check, traced }: ShimmedCall
   // A memoised command's stdin is empty, so one that is being fed must simply run.
   const memo = asked?.trace && !fstatSync(0).isFIFO() && !stdinHasData() ? asked : undefined;
   const keepStrays = job.keepStrays ?? weight === "heavy-with-daemon";
-  return { ...job, memo, keepStrays, stdin: memo ? job.stdin : "inherit", transparent: true };
+  // Whoever typed the command expects it to run here, whatever host the check names.
+  return { ...job, memo, remote: undefined, keepStrays, stdin: memo ? job.stdin : "inherit", transparent: true };
 }
 
 /** Why no turn can be taken here, with the fix. */

@@ -1,4 +1,5 @@
 import { type Check, readProjectConfig } from "../../../config/project.ts";
+import { readRecord } from "../../../os/small-files.ts";
 import { readProjectRules, scriptsUseDaemon } from "../heavy/project-rules.ts";
 import { type Weight, weigh } from "../heavy/weigh.ts";
 
@@ -21,10 +22,18 @@ function wordsOf({ run }: Check, program: string): readonly string[] | undefined
   return (require("../../../os/shell/words.ts") as typeof import("../../../os/shell/words.ts")).plainWords(run);
 }
 
+/** A script that is called by its path reaches the shim of the program that its first line names. */
+function isInterpreterOf(program: string, script: string): boolean {
+  if (!script.includes("/") || !Bun.which(script)) return false;
+  return /^#!\s*\S*\/env +(?:-S +)?(\S+) *\n/.exec(readRecord(script) ?? "")?.[1] === program;
+}
+
 function checkTyped(words: readonly string[], checks: readonly Check[]): Check | undefined {
-  // A script that is called by its path reaches the shim of its interpreter.
-  const spellings = words[1]?.includes("/") ? [words, words.slice(1)] : [words];
-  return checks.find((check) => spellings.some((typed) => Bun.deepEquals(wordsOf(check, typed[0] ?? ""), typed)));
+  const checkFor = (typed: readonly string[]): Check | undefined =>
+    checks.find((check) => Bun.deepEquals(wordsOf(check, typed[0] ?? ""), typed));
+  const [program = "", script = ""] = words;
+  const ofScript = checkFor(words.slice(1));
+  return checkFor(words) ?? (ofScript && isInterpreterOf(program, script) ? ofScript : undefined);
 }
 
 export function weighCall(words: readonly string[]): ShimmedCall {
