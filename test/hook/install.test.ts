@@ -111,6 +111,13 @@ test("--user writes through a link and keeps the mode", async () => {
   expect([lstatSync(link).isSymbolicLink(), statSync(target).mode & 0o777]).toEqual([true, 0o600]);
 });
 
+test("a strict umask does not change the mode of the settings", async () => {
+  const box = sandbox();
+  const path = box.write(SETTINGS, "{}", 0o644);
+  expect((await box.bash("umask 077; drover hook install")).code).toBe(0);
+  expect([commandsIn(box.read(path)).length, statSync(path).mode & 0o777]).toEqual([4, 0o644]);
+});
+
 test("a binary off the PATH, in a folder with spaces, installs a hook whose gated line runs", async () => {
   const box = sandbox();
   const binary = `${box.env.HOME}/drover`;

@@ -1,5 +1,5 @@
 import { isUtf8 } from "node:buffer";
-import { accessSync, constants, lstatSync, mkdirSync, realpathSync, rmSync, statSync } from "node:fs";
+import { accessSync, chmodSync, constants, lstatSync, mkdirSync, realpathSync, rmSync, statSync } from "node:fs";
 import { dirname } from "node:path";
 import { stateFolder } from "../../../config/variables.ts";
 import { errorMessage, usageError } from "../../../os/errors.ts";
@@ -57,12 +57,20 @@ export function withSettings<T>(path: string, blank: string, use: (text: string,
   }
 }
 
+/** What ends the lines of this text, and so should end those that are added to it. */
+export function lineEndOf(text: string): string {
+  return text.includes("\r\n") ? "\r\n" : "\n";
+}
+
 /** Keeps the file's mode, and writes through a link, as dotfile managers need. */
 function save(path: string, text: string): void {
   const existing = statSync(path, { throwIfNoEntry: false });
   if (existing) accessSync(path, constants.W_OK);
   else mkdirSync(dirname(path), { recursive: true });
-  writeAtomic(existing ? realpathSync(path) : path, text, { mode: (existing?.mode ?? 0o644) & 0o777, durable: true });
+  const mode = (existing?.mode ?? 0o644) & 0o777;
+  writeAtomic(existing ? realpathSync(path) : path, text, { mode, durable: true });
+  // The umask has taken bits from the new copy.
+  if (existing && (statSync(path).mode & 0o777) !== mode) chmodSync(path, mode);
 }
 
 function readReceipt(path: string, created: boolean): Receipt {
