@@ -74,6 +74,29 @@ describe.skipIf(skips("hosts"))("--on in other features", () => {
     expect(box.git(["show", "HEAD:a.txt"])).toBe("good");
   });
 
+  test("judge checks answers and patches there", async () => {
+    const box = await scene();
+    const winnerOf = async (flag: string, check: string) => {
+      const candidates = ["good", "bad"].flatMap((name) => [flag, `${name}=../${name}`]);
+      const there = ["--on", "big", "--check", `test "$DROVER_REMOTE" = big && ${check}`];
+      return JSON.parse((await box.drover(["judge", "--json", "--task", "t", ...candidates, ...there])).stdout).winner;
+    };
+    for (const name of ["good", "bad"])
+      box.write(`../${name}`, `--- a/a.txt\n+++ b/a.txt\n@@ -1 +1 @@\n-one\n+${name}\n`);
+    expect(await winnerOf("--candidate", 'grep -q good "$DROVER_CANDIDATE"')).toBe("good");
+    expect(await winnerOf("--patch", "grep -q good a.txt")).toBe("good");
+  });
+
+  test("a replica's own --setup prepares its tree there, for judge and for join", async () => {
+    const check = 'test "$(cat .env)" = big';
+    const box = await scene({}, { "drover.toml": `[checks.ready]\nrun = '${check}'\non = "big"\n` });
+    await box.drover(["replica", "fork", "one", "--setup", 'echo "$DROVER_REMOTE" > .env']);
+    await box.drover(["replica", "exec", "one", "--", "sh", "-c", "echo two > a.txt"]);
+    const judged = await box.drover(["judge", "--task", "t", "--replica", "one", "--on", "big", "--check", check]);
+    const joined = await box.drover(["replica", "join", "one", "--checks"]);
+    expect([judged.code, joined.code]).toEqual([0, 0]);
+  });
+
   test("a run whose link is cut is crashed, proves nothing, and is made again by --resume", async () => {
     const box = await scene();
     const command = ["--on", "big", "--out", "../out", "--json", "--", "sh", "-c", "! mkdir $FAR/running || sleep 100"];

@@ -5,8 +5,7 @@ import { type CheckOptions, runChecks } from "../../checks/run-checks.ts";
 import type { Check } from "../../config/project.ts";
 import { limitTo } from "../../os/limit.ts";
 import { withCheckTree } from "../../replicas/check-trees.ts";
-import { UnfitTree } from "../../replicas/environment.ts";
-import { replicaEnvironment } from "../../replicas/fork.ts";
+import { replicaEnvironment, UnfitTree } from "../../replicas/environment.ts";
 import { allFinished } from "../../workspace/git/git.ts";
 import type { Repository } from "../../workspace/git/repository.ts";
 import type { Replica } from "../../workspace/records.ts";
@@ -24,6 +23,10 @@ export interface ExaminerSettings {
   jobs: number;
   signal: AbortSignal;
   onExamined?: (subject: string, checks: readonly CheckResult[]) => void;
+}
+
+function withoutWhenChanged(checks: readonly Check[]): Check[] {
+  return checks.map((check) => ({ ...check, whenChanged: undefined }));
 }
 
 function allUnrun(checks: readonly Check[], why: string, logPath: string | null): CheckResult[] {
@@ -54,7 +57,7 @@ export class Examiner {
 
   /** Nothing differs from a base, so there every check runs, whatever its when-changed. */
   examineBase(work: Omit<Submission, "commit" | "tree">): Promise<CheckResult[]> {
-    const checks = this.settings.checks.changes.map((check) => ({ ...check, whenChanged: undefined }));
+    const checks = withoutWhenChanged(this.settings.checks.changes);
     return this.once(work.base, "the base", checks, (folder) =>
       this.inTree({ ...work, commit: work.base }, checks, folder),
     );
@@ -62,7 +65,7 @@ export class Examiner {
 
   /** With another candidate's tests in it, every check runs: its when-changed may name only the code under test. */
   examineOverlay(subject: string, work: Submission): Promise<CheckResult[]> {
-    const checks = this.settings.checks.changes.map((check) => ({ ...check, whenChanged: undefined }));
+    const checks = withoutWhenChanged(this.settings.checks.changes);
     return this.once(`x${work.tree}`, subject, checks, (folder) => this.inTree(work, checks, folder));
   }
 
@@ -125,7 +128,7 @@ export class Examiner {
     const options = { from, copy, setup, setupOutput: { file: setupLog }, packagesFrom: work.packagesFrom };
     try {
       return await withCheckTree(repo, { ...options, bare: allRunElsewhere(checks) }, (tree) =>
-        this.run(tree, work.base, checks, folder),
+        this.run(tree, work.base, withRemote(checks, { setup }), folder),
       );
     } catch (error) {
       // A candidate can break the setup, for example with a package that does not exist.

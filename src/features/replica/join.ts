@@ -1,4 +1,5 @@
 import { relative, resolve } from "node:path";
+import { withRemote } from "../../checks/on-host.ts";
 import { typedChecks } from "../../checks/run-checks.ts";
 import { defineCommand, JSON_FLAG } from "../../cli/command.ts";
 import { EXIT } from "../../cli/exit-codes.ts";
@@ -53,9 +54,10 @@ export default defineCommand({
       if (paths.length > 0 && flags.only.length === 0)
         throw usageError(`unexpected argument "${paths[0]}"`, "to join a part, use --only");
       const only = flags.only.length > 0 ? pathsInTree(repo, [...flags.only, ...paths]) : undefined;
-      const { root } = parentOf(repo, findReplica(repo, name));
+      const replica = findReplica(repo, name);
+      const { root } = parentOf(repo, replica);
       const configured = flags.checks ? configuredChecks(root, "add one, or use --check CMD") : [];
-      const checks = { configured, typed: typedChecks(flags.check) };
+      const checks = { configured: withRemote(configured, { setup: replica.setup }), typed: typedChecks(flags.check) };
       const passes = async (tree: Replica): Promise<boolean> => {
         const fault = await checkMerged(repo, tree, checks, `${tree.base}^`);
         if (fault) say(fault);
