@@ -11,6 +11,17 @@ async function drover(lab: Lab, ...args: string[]) {
   return { ...JSON.parse(stdout || "{}"), stderr };
 }
 
+test("--resume with other checks does not run an --agent again", async () => {
+  const box = sandbox();
+  box.repository({ value: "old\n" });
+  box.write("../tools/claude", '#!/bin/sh\necho new >value; echo ran >>"$HOME/runs"\n', 0o755);
+  box.env.PATH = `${box.path("../tools")}:${box.env.PATH}`;
+  const args = ["best-of", "--task", "x", "--agent", "claude"];
+  expect((await box.drover([...args, "--check", "grep -q nwe value"])).code).toBe(1);
+  expect((await box.drover([...args, "--check", "grep -q new value", "--resume", "--join"])).code).toBe(0);
+  expect([box.read("value"), box.read(`${box.env.HOME}/runs`)]).toEqual(["new\n", "ran\n"]);
+});
+
 test("--dry-run prints the presets, with the checks that an attempt may run", async () => {
   const box = sandbox();
   box.repository({ "drover.toml": '[checks.a]\nrun = "cd web && npm test"\n[checks.b]\nrun = "rm *.o"' });

@@ -71,26 +71,21 @@ export default defineCommand({
       throw usageError(`--name needs 1 to ${LONGEST_NAME} characters`);
     }
     const id = crypto.randomUUID();
-    const name =
-      flags.name ??
-      `${
-        programName(command[0] ?? "")
-          .replace(/\W+/g, "")
-          .slice(0, 20) || "agent"
-      }-${id.slice(0, 6)}`;
+    const [cli = "", ...args] = command;
+    const stem = programName(cli).replace(/\W+/g, "").slice(0, 20) || "agent";
+    const name = flags.name ?? `${stem}-${id.slice(0, 6)}`;
     const job = wrappedJob(command, 0, flags);
-    const program = findProgram({ argv: command });
-    if (!flags.replica || typeof program === "string") return runSession(job, id, name);
+    // A CLI that cannot be started gets no replica. Running it says what is wrong.
+    if (!flags.replica || typeof findProgram({ argv: command }) === "string") return runSession(job, id, name);
 
     const { inRepository } = await import("../replica/repository.ts");
-    const { fork, replicaEnvironment } = await import("../../replicas/fork.ts");
+    const { fork } = await import("../../replicas/fork.ts");
+    const { replicaEnvironment } = await import("../../replicas/environment.ts");
     return inRepository(async (repo) => {
       const replica = await fork(repo, { name });
       say(`${name} works in ${replica.path}`);
       // A relative program is the caller's, and may be an ignored file that the replica lacks.
-      const argv = /^[^/]+\//.test(command[0] ?? "")
-        ? [`${process.cwd()}/${command[0]}`, ...command.slice(1)]
-        : command;
+      const argv = /^[^/]+\//.test(cli) ? [`${process.cwd()}/${cli}`, ...args] : command;
       const env = { ...replicaEnvironment(replica), PWD: replica.path };
       const exitCode = await runSession({ ...job, argv, cwd: replica.path, env }, id, name);
       say(`its replica is kept: drover replica join ${name}, or drover replica drop ${name}`);

@@ -5,6 +5,7 @@ import { nearest } from "../../os/nearest.ts";
 import { shellQuote } from "../../os/shell/quote.ts";
 import { parseLine } from "../../os/shell/words.ts";
 import { workTreeRoot } from "../../os/work-tree.ts";
+import { ownProgram } from "./shims/places.ts";
 
 // The shell lines that `--agent NAME` and a bare `--judge NAME` stand for. test/agents runs each with the real CLI.
 // The task and the prompt always go in on stdin, so neither can be taken for an option.
@@ -57,7 +58,7 @@ function attemptLine(preset: Preset, checks: readonly (string | readonly string[
   // Copilot's rules see only a program's name, or for some programs, that and the next word.
   const stems = [...new Set(allowed.flatMap((command) => [1, 2].map((count) => command.split(" ", count).join(" "))))];
   // Under `drover agent`, what the attempt runs takes turns with all else on the machine.
-  const agent = `${Bun.which("drover") ? "drover" : shellQuote(process.execPath)} agent --`;
+  const agent = `${shellQuote(ownProgram())} agent --`;
   const lines: Record<AgentCli, string> = {
     claude: `${agent} claude -p --output-format json --permission-mode acceptEdits ${words(allowed.map((command) => `--allowedTools=Bash(${command} *)`))}`,
     codex: `${agent} codex exec --json --sandbox workspace-write -c approval_policy=never`,

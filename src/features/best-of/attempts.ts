@@ -1,7 +1,7 @@
 import { relative, resolve } from "node:path";
 import { execute } from "../../job/execute.ts";
 import { MB } from "../../os/units.ts";
-import { replicaEnvironment } from "../../replicas/fork.ts";
+import { replicaEnvironment } from "../../replicas/environment.ts";
 import type { Replica } from "../../workspace/records.ts";
 import { faultOf, wasStopped } from "../judge/faults.ts";
 import { unwrapAgentOutput } from "../judge/panel/agent-output.ts";
@@ -30,7 +30,7 @@ async function tailOf(path: string): Promise<string> {
   return file.size === 0 ? "" : file.slice(Math.max(file.size - READ_TAIL, 0)).text();
 }
 
-/** Runs an attempt's command, with no slot. It has not `ended` if the signal stopped it. */
+/** Runs an attempt's command, with no slot. `ended` is undefined if the signal stopped it. */
 export async function runAttempt(
   plan: AttemptPlan,
   index: number,

@@ -8,7 +8,7 @@ import { saveCandidates } from "../judge/report/files.ts";
 import type { JudgeResult } from "../judge/result.ts";
 import { NO_USAGE, type Usage } from "../judge/usage.ts";
 import { type AttemptPlan, attemptFile } from "./attempts.ts";
-import { raiseField, replicaOf } from "./field.ts";
+import { replicaOf, runAndCheckAttempts } from "./candidates.ts";
 import { dropAttempt, dropUnwanted, type JoinRecord, joinWinner, restoreReplica } from "./finish.ts";
 import type { BestOfRun } from "./run.ts";
 import type { AttemptState, RunState } from "./state.ts";
@@ -56,7 +56,7 @@ export async function newState(repo: Repository, { attempts }: AttemptPlan, key:
 async function decide(run: BestOfRun, choices: Choices): Promise<JudgeResult> {
   const rest = new AbortController();
   const examiner = run.newExaminer(AbortSignal.any([run.signal, rest.signal]));
-  const candidates = await raiseField(run, examiner, rest, choices.firstPass);
+  const candidates = await runAndCheckAttempts(run, examiner, rest, choices.firstPass);
   saveCandidates(run.plan.folder, candidates);
   const crossTesting = choices.crossTest ? crossTester(run.bench.repo, examiner, run.plan.folder) : undefined;
   const result = await judge(candidates, { ...choices, task: run.plan.task, examiner, crossTesting });

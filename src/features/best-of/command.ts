@@ -51,10 +51,7 @@ function attemptsOf(
   if (named.length + presets.length > MOST_CANDIDATES)
     throw usageError(`there are more than the limit of ${MOST_CANDIDATES} attempts`);
   const attempts = [...presets, ...namedCommands("--attempt", named)];
-  refuseRepeatedNames(
-    "attempts",
-    attempts.map(({ name }) => name),
-  );
+  refuseRepeatedNames("attempts", attempts);
   return attempts;
 }
 
@@ -106,7 +103,11 @@ export default defineCommand({
       const checks = checksOf(flags, repo);
       requireCrossTestable(flags, repo, checks.changes);
       if (flags.out !== undefined) await refuseOutAmongWork(repo, flags.out);
-      const key = runKey(repo.here.root, { task, attempts });
+      // A preset counts by its name, since its line lists the checks, and those may change on --resume.
+      const asTyped = attempts.map((attempt, index) =>
+        index < presets.length ? { ...attempt, command: "" } : attempt,
+      );
+      const key = runKey(repo.here.root, { task, attempts: asTyped });
       const out = flags.out ?? (flags.resume ? findRun(resultsFolder(), repo.here.root, key) : undefined);
       const folder = openResultFolder("best-of", out, resultsFolder()).path;
       const earlier = earlierRun(folder, key, flags.resume);
@@ -123,14 +124,7 @@ export default defineCommand({
       forgetResult(folder);
 
       for (const attempt of state.attempts) showStage(board, attempt, attempt.ended ? "checking" : "forking");
-      const examining = {
-        repo,
-        checks,
-        callerFolder,
-        outFolder: folder,
-        jobs: flags.jobs,
-        note: board.note,
-      };
+      const examining = { repo, checks, callerFolder, outFolder: folder, jobs: flags.jobs, note: board.note };
       const run: BestOfRun = {
         plan,
         state,

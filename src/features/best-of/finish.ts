@@ -6,9 +6,8 @@ import { allFinished, run as git } from "../../workspace/git/git.ts";
 import { type Replica, readReplica, workTreeOf } from "../../workspace/records.ts";
 import { Refusal } from "../../workspace/refusal.ts";
 import type { Submission } from "../judge/candidate.ts";
-import { notPassed } from "../judge/judge.ts";
-import type { JudgeResult } from "../judge/result.ts";
-import { freshReplica, replicaOf } from "./field.ts";
+import { type JudgeResult, notPassed } from "../judge/result.ts";
+import { freshReplica, replicaOf } from "./candidates.ts";
 import type { BestOfRun } from "./run.ts";
 import type { AttemptState } from "./state.ts";
 

@@ -109,7 +109,7 @@ export function earlierRun(folder: string, key: string, resume: boolean): RunSta
   });
 }
 
-/** Logs among the user's files would get into the snapshot, and would keep the parent from ever standing still. */
+/** Logs among the user's files would get into the snapshot, and a join would find the parent changed each time it looked. */
 export async function refuseOutAmongWork({ here }: Repository, out: string): Promise<void> {
   const folder = unlessMissing(() => realpathSync(out));
   // A new or empty result folder gets an ignore file of its own.

@@ -17,7 +17,7 @@ import { MEMO_FLAGS } from "../memo/flags.ts";
 
 const MOST_SHOWN_BYTES = MB;
 
-export function describeResult({ state, exitCode, ranMs, memoHit, why }: CheckResult): string {
+function describeResult({ state, exitCode, ranMs, memoHit, why }: CheckResult): string {
   if (why !== undefined) return why;
   const took = memoHit ? "memo hit" : formatDuration(ranMs);
   return state === "fail" ? `exit ${exitCode}, ${took}` : took;
@@ -35,7 +35,7 @@ async function printLog(name: string, logPath: string): Promise<void> {
 }
 
 /** The output of the checks that did not pass, then a line for each check. */
-export async function printCheckReport(results: readonly CheckResult[]): Promise<void> {
+async function printCheckReport(results: readonly CheckResult[]): Promise<void> {
   for (const { name, state, logPath } of results) if (state !== "pass" && logPath) await printLog(name, logPath);
   printLines(table(results.map((result) => [result.state, result.name, describeResult(result)])));
 }

@@ -6,9 +6,8 @@ import { cacheFolder, stateFolder, variable } from "../../config/variables.ts";
 import { type Diagnosis, examine, type Health } from "./diagnosis.ts";
 import { checkHooks } from "./hooks.ts";
 import { hostCheck } from "./host.ts";
-import { checkFolder, checkGit, checkMemory, checkProject, checkTreeDies } from "./machine.ts";
+import { checkFolder, checkGit, checkMemory, checkProject, checkTracing, checkTreeDies } from "./machine.ts";
 import { checkClaimsFolder, checkMachineConfig, checkQueue } from "./queue.ts";
-import { checkTracing } from "./tracing.ts";
 
 const CHECKS: Record<string, () => Health | Promise<Health>> = {
   queue: () => checkQueue(governorSettings(say)),

@@ -1,11 +1,13 @@
 import { mkdtempSync, rmSync } from "node:fs";
 import { readProjectConfig } from "../../config/project.ts";
 import { execute } from "../../job/execute.ts";
+import { whyNoTracing } from "../../memo/trace/availability.ts";
 import { unwritableState } from "../../os/errors.ts";
 import { writeAtomic } from "../../os/files.ts";
 import { isRecentGit, OLDEST_GIT, tryGit } from "../../os/git.ts";
 import { readMemory } from "../../os/platform/memory.ts";
 import { inspect } from "../../os/platform/processes.ts";
+import { isTraced } from "../../os/platform/tracing.ts";
 import { makeFolders } from "../../os/small-files.ts";
 import { formatSize, MB, plural } from "../../os/units.ts";
 import { workTreeRoot } from "../../os/work-tree.ts";
@@ -90,5 +92,16 @@ export function checkProject(cwd: string): Health {
   return {
     status: "ok",
     detail: config ? `drover.toml has ${plural(config.checks.length, "check")}` : "no drover.toml",
+  };
+}
+
+export function checkTracing(): Health {
+  if (isTraced()) return { status: "ok", detail: "an outer drover is tracing, so memoised calls in here just run" };
+  const obstacle = whyNoTracing();
+  if (!obstacle) return { status: "ok", detail: "--trace works" };
+  return {
+    status: "warn",
+    detail: `--trace cannot work here: ${obstacle}. Such calls run, and store nothing`,
+    fix: "add --memo (in a check, memo = true) to use the ordinary key here",
   };
 }

@@ -56,11 +56,11 @@ async function commandList(names: readonly string[]): Promise<string[]> {
   return ["COMMANDS", "", ...table(await Promise.all(rows))];
 }
 
-export function subcommandsOf(group: string): string[] {
+function subcommandsOf(group: string): string[] {
   return Object.keys(COMMANDS).filter((name) => name.startsWith(`${group} `));
 }
 
-export async function commandHelp(name: string, command: Command): Promise<string> {
+async function commandHelp(name: string, command: Command): Promise<string> {
   const rendered = Bun.stripANSI(await renderUsage({ meta: { name }, args: cittyArguments(command) }));
   // citty's own usage line knows nothing of a wrapped command, so only its sections are kept.
   const sections = rendered
@@ -79,7 +79,7 @@ export async function commandHelp(name: string, command: Command): Promise<strin
 }
 
 /** Help for all of drover, or for a group such as `replica`. */
-export async function overview(group?: string): Promise<string> {
+async function overview(group?: string): Promise<string> {
   const names = group ? subcommandsOf(group) : Object.keys(COMMANDS);
   const first = (await COMMANDS[names[0] ?? ""]?.())?.default;
   return [

@@ -45,7 +45,7 @@ const BUILD_OUTPUT = /\b(dist|build|lib|out)\b/;
 const TEST_FOLDERS = ["", "src/**/", "test/**/", "tests/**/"];
 const PLUG_AND_PLAY = [".pnp.cjs", ".pnp.loader.mjs", ".yarn/cache", ".yarn/unplugged", ".yarn/install-state.gz"];
 
-function parsed<T>(survey: Survey, path: string, parse: (text: string) => T): Fields {
+function parsed(survey: Survey, path: string, parse: (text: string) => unknown): Fields {
   const content = survey.read(path);
   try {
     return fields(parse(content));

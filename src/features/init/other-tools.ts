@@ -69,24 +69,25 @@ export function proposePython(survey: Survey): Proposal | undefined {
 export function proposeMake(survey: Survey, isAlone: boolean): Proposal | undefined {
   const name = ["GNUmakefile", "makefile", "Makefile"].find((candidate) => survey.has(candidate));
   if (!name) return undefined;
-  const targets = [...survey.read(name).matchAll(/^([^\s:=#.][^:=#\n]*?)\s*::?(?!:?=)/gm)].flatMap(([, names = ""]) =>
+  const makefile = survey.read(name);
+  const targets = [...makefile.matchAll(/^([^\s:=#.][^:=#\n]*?)\s*::?(?!:?=)/gm)].flatMap(([, names = ""]) =>
     names.split(/\s+/),
   );
   const checks = MAKE_TARGETS.flatMap(([kind, names]): ProposedCheck[] => {
     const target = names.find((candidate) => targets.includes(candidate));
-    const program = new RegExp(`^${target}\\s*:.*\\r?\\n\\t@?([\\w-]+) `, "m").exec(survey.read(name))?.[1];
+    const program = new RegExp(`^${target}\\s*:.*\\r?\\n\\t@?([\\w-]+) `, "m").exec(makefile)?.[1];
     const lacksLinter =
       kind === "lint" && program !== undefined && !/^(cd|for|if)$/.test(program) && !Bun.which(program);
     return target && !lacksLinter ? [{ kind, run: `make ${target}`, writesNothing: false, needsBuild: true }] : [];
   });
   // The first target may do anything, such as deploy, so it counts only if it is named like a build or a file.
   const first = targets[0] ?? "";
-  const isPhony = new RegExp(`^\\.PHONY.*\\s${RegExp.escape(first)}(\\s|$)`, "m").test(survey.read(name));
+  const isPhony = new RegExp(`^\\.PHONY.*\\s${RegExp.escape(first)}(\\s|$)`, "m").test(makefile);
   const isBuild =
     /^(all|build|default)$/.test(first) ||
     (first !== "" &&
       !isPhony &&
-      /^\t.*\$[({]?(CC|CXX|@)/m.test(survey.read(name)) &&
+      /^\t.*\$[({]?(CC|CXX|@)/m.test(makefile) &&
       !/^(install|deploy|clean|run|help|test|check)/.test(first));
   const build = isBuild
     ? "make"

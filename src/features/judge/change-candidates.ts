@@ -85,12 +85,7 @@ function tidyPatch(patch: Uint8Array): Buffer {
 }
 
 /** Tries a patch on a replica of `base`. */
-export async function patchCandidate(
-  bench: Workbench,
-  name: string,
-  patch: Uint8Array,
-  base: string,
-): Promise<Candidate> {
+async function patchCandidate(bench: Workbench, name: string, patch: Uint8Array, base: string): Promise<Candidate> {
   const { repo } = bench;
   if (new TextDecoder().decode(patch).trim() === "") return dismissed(name, "patch", "empty", "the patch is empty");
   const trial = await fork(repo, { from: base, temporary: true, bare: true });

@@ -37,7 +37,7 @@ function namedFiles(flag: string, what: string, texts: readonly string[]): Named
 
 export default defineCommand({
   summary: "Pick the best of several answers, patches or replicas: checks first, then judges in both orders",
-  example: "drover judge --task 'Fix the parser' --replica one --replica two --check 'bun test' " + "--judge claude",
+  example: "drover judge --task 'Fix the parser' --replica one --replica two --check 'bun test' --judge claude",
   plan: true,
   flags: {
     ...TASK_FLAGS,
@@ -54,7 +54,7 @@ export default defineCommand({
     if (count > MOST_CANDIDATES) throw usageError(`there are more than the limit of ${MOST_CANDIDATES} candidates`);
     const answers = namedFiles("--candidate", "the candidate", flags.candidate);
     const patches = namedFiles("--patch", "the patch", flags.patch);
-    refuseRepeatedNames("candidates", [...[...answers, ...patches].map(({ name }) => name), ...flags.replica]);
+    refuseRepeatedNames("candidates", [...answers, ...patches, ...flags.replica.map((name) => ({ name }))]);
     const signal = watchInterrupts();
     const settings = contestPanel(flags, signal);
     const repo = changes > 0 ? await openHere(signal) : undefined;

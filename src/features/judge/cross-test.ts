@@ -5,7 +5,7 @@ import { allFinished, commitTree, run, runForLine } from "../../workspace/git/gi
 import { type Repository, withScratch } from "../../workspace/git/repository.ts";
 import type { Candidate, Submission } from "./candidate.ts";
 import type { Examiner } from "./examiner.ts";
-import type { CrossTest } from "./result.ts";
+import { type CrossTest, notPassed } from "./result.ts";
 import { isTestFile } from "./tampering.ts";
 
 export interface CrossTesting {
@@ -20,9 +20,7 @@ function anyFailed(checks: readonly CheckResult[]): boolean {
 
 /** A check that gave no answer is neither a pass nor a failure. */
 function allPassed(checks: readonly CheckResult[]): boolean {
-  return (
-    checks.some(({ state }) => state === "pass") && checks.every(({ state }) => state === "pass" || state === "n/a")
-  );
+  return checks.some(({ state }) => state === "pass") && notPassed(checks).length === 0;
 }
 
 /** A commit of `target` with these files as their author wrote them. No work tree is touched. */

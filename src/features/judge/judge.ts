@@ -6,7 +6,16 @@ import { type CrossTesting, winnerOnTests } from "./cross-test.ts";
 import { exhibitAgainst } from "./panel/cross-test-notes.ts";
 import { type Ballot, type Panel, type PlayedPair, TRIES } from "./panel/panel.ts";
 import { isTruncated } from "./panel/prompt.ts";
-import type { BaseChecks, CandidateResult, CrossTest, JudgeResult, PairRecord, Vote } from "./result.ts";
+import {
+  type BaseChecks,
+  type CandidateResult,
+  type CrossTest,
+  describeNotPassed,
+  type JudgeResult,
+  notPassed,
+  type PairRecord,
+  type Vote,
+} from "./result.ts";
 import { isReadable, type Rule } from "./rules.ts";
 import { isKnockout, type Match, mostPairs, runTournament, type Tournament, winnerOf } from "./tournament.ts";
 
@@ -24,17 +33,6 @@ export interface Contest {
 }
 
 type Contender = Sifted & { hash: string; checks: CheckResult[] };
-
-/** The checks that put a candidate out. */
-export function notPassed(checks: readonly CheckResult[]): CheckResult[] {
-  return checks.filter(({ state }) => state !== "pass" && state !== "n/a");
-}
-
-export function describeNotPassed(checks: readonly CheckResult[]): string {
-  return notPassed(checks)
-    .map(({ name, state, why }) => (state === "fail" ? `${name} failed` : `${name} gave no answer (${why})`))
-    .join("; ");
-}
 
 /** What a run can cost at worst: no candidate drops out, no call is skipped, and every call is tried twice. */
 export function callCeiling(candidates: number, judges: number): { pairs: number; calls: number; withRetries: number } {
@@ -116,7 +114,7 @@ async function compare(
   });
 }
 
-/** Sifts, checks and compares. After an interrupt it throws, since half the evidence decides nothing. */
+/** Sifts, checks and compares. After an interrupt it throws, so that no winner is chosen from a part of the results. */
 export async function judge(candidates: readonly Candidate[], contest: Contest): Promise<JudgeResult> {
   const { panel, examiner, rule } = contest;
   const { signal, judges } = panel.settings;

@@ -32,8 +32,8 @@ export const PANEL_FLAGS = {
   out: { kind: "path", hint: "DIR", description: "Folder for the results; replies found there are not asked again" },
 } as const;
 
-export function refuseRepeatedNames(what: string, names: readonly string[]): void {
-  const repeated = names.find((name, index) => names.indexOf(name) !== index);
+export function refuseRepeatedNames(what: string, named: readonly { name: string }[]): void {
+  const repeated = named.map(({ name }) => name).find((name, index, all) => all.indexOf(name) !== index);
   if (repeated !== undefined) throw usageError(`two ${what} are named "${repeated}"`, "give each its own name");
 }
 
@@ -66,10 +66,7 @@ export function troubleTeller(board: Board): (judge: string, reply: Reply) => vo
 export function panelSettings(flags: Values<typeof PANEL_FLAGS>, signal: AbortSignal): PanelSettings {
   if (flags.judge.length > MOST_JUDGES) throw usageError(`there are more than the limit of ${MOST_JUDGES} judges`);
   const judges = flags.judge.flatMap((text) => (isPreset(text) ? presetJudge(text) : namedCommands("--judge", [text])));
-  refuseRepeatedNames(
-    "judges",
-    judges.map(({ name }) => name),
-  );
+  refuseRepeatedNames("judges", judges);
   const pattern = flags["verdict-pattern"];
   return {
     judges,

@@ -80,3 +80,14 @@ export interface JudgeResult {
   judges: (JudgeTally & { flips: number })[];
   usage: PanelUsage;
 }
+
+/** The checks that put a candidate out. */
+export function notPassed(checks: readonly CheckResult[]): CheckResult[] {
+  return checks.filter(({ state }) => state !== "pass" && state !== "n/a");
+}
+
+export function describeNotPassed(checks: readonly CheckResult[]): string {
+  return notPassed(checks)
+    .map(({ name, state, why }) => (state === "fail" ? `${name} failed` : `${name} gave no answer (${why})`))
+    .join("; ");
+}

@@ -1,7 +1,6 @@
 import { chosenHost } from "../../checks/on-host.ts";
 import { Board } from "../../cli/board.ts";
 import { defineCommand, JSON_FLAG, ON_FLAG } from "../../cli/command.ts";
-import { EXIT } from "../../cli/exit-codes.ts";
 import { printLines, write } from "../../cli/output.ts";
 import { openResultFolder } from "../../cli/result-folder.ts";
 import { gateLimitMs, resultsFolder } from "../../config/variables.ts";
@@ -110,7 +109,6 @@ export default defineCommand({
       jobs: flags.jobs,
       resume: flags.resume,
       failOnFlaky: flags["fail-on-flaky"],
-      noTurnExitCode: EXIT.noTurn,
       gate,
       isolation,
       signal,

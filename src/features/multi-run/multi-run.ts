@@ -1,3 +1,4 @@
+import { EXIT } from "../../cli/exit-codes.ts";
 import { writeAtomic } from "../../os/files.ts";
 import { interruptOf } from "../../process/interrupt.ts";
 import type { Isolation } from "./isolation.ts";
@@ -61,8 +62,6 @@ export interface MultiRunRequest extends Omit<RunContext, "isolate"> {
   jobs: number;
   resume: boolean;
   failOnFlaky: boolean;
-  /** The exit code if the queue's wait runs out before any run has started. */
-  noTurnExitCode: number;
   watcher: Watcher;
 }
 
@@ -121,7 +120,7 @@ export async function multiRun(request: MultiRunRequest): Promise<{ result: Mult
       watcher.started(planned);
       const ran = await runOnce({ ...request, signal, isolate }, planned);
       if ("noTurn" in ran) {
-        stop ??= { why: ran.noTurn, exitCode: request.noTurnExitCode };
+        stop ??= { why: ran.noTurn, exitCode: EXIT.noTurn };
         watcher.ended(planned, undefined);
         return;
       }
@@ -129,7 +128,7 @@ export async function multiRun(request: MultiRunRequest): Promise<{ result: Mult
       add(planned, ran);
       if (waiting.length > 0 || request.jobs > 1) checkpoints.request();
       watcher.ended(planned, ran);
-      // A command that cannot start never waits for anything, and a signal must still get its turn.
+      // A command that cannot start never waits for anything, so this lets the event loop handle a signal.
       await new Promise(setImmediate);
     }
   };
@@ -141,6 +140,7 @@ export async function multiRun(request: MultiRunRequest): Promise<{ result: Mult
   if (interrupt)
     stop = { why: `interrupted by ${interrupt.name}`, signal: interrupt.name, exitCode: interrupt.exitCode };
   else if (failed.signal.aborted) throw failed.signal.reason;
+  // The exit code for no turn promises that nothing ran.
   else if (stop && anyRan) stop.exitCode = undefined;
   const written = writeResult();
   writeAtomic(written.result.reportPath, renderMultiRunPage(written.result));

@@ -38,7 +38,7 @@ export type TestCounts = Record<"total" | "failed" | "skipped", number>;
 
 export type TestName = Pick<Finding, "id" | "place">;
 
-/** The tests of a run that are no findings. */
+/** The tests of a run that passed or were skipped. */
 export type RollCall<Test> = Record<"passed" | "skipped", Test[]>;
 
 /** One run, whatever its format. The vote and the persona diff see nothing else. */

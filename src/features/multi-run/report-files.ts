@@ -17,7 +17,7 @@ export function fill(template: string, values: Placeholders): string {
   return template.replace(PLACEHOLDER, (_, name: keyof Placeholders) => values[name] ?? "");
 }
 
-export function withoutPlaceholders(template: string): string {
+function withoutPlaceholders(template: string): string {
   return template.replace(PLACEHOLDER, "");
 }
 

@@ -141,7 +141,7 @@ function concludeAgainst(
   return { ...answer("clean"), ...(failOnFlaky && sides.own.some(isUnsteady) && FAILED_ON_FLAKY) };
 }
 
-/** A pure function of the records. Until every run has finished, it proves nothing. */
+/** A pure function of the records. It is inconclusive until every run has finished. */
 export function makeResult(plan: Plan, collected: readonly RunGroup[], framing: Framing): MultiRunResult {
   const { repeat, minAgreement, personas, against } = plan;
   const groups = separateNamesakes(collected);

@@ -49,7 +49,7 @@ function surroundings(
   const env = {
     ...place.env,
     DROVER_RUN: values.run,
-    // Every run is a run: the memo neither answers nor shares one.
+    // A memoised call inside must really run, or every repeat would replay the first one's result.
     DROVER_RUN_FRESH: "1",
     DROVER_RUN_DIR: values.run_dir,
     DROVER_PERSONA: values.persona ?? null,

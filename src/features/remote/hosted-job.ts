@@ -77,7 +77,7 @@ class HostedJob {
     }
   }
 
-  /** What a command does when the host is shutting down, or Slurm is ending the job, is not its answer. */
+  /** A command may exit with any code when the host shuts down or Slurm ends the job, so that code is not reported. */
   private refuseIfSignalled(): void {
     const name = interruptOf(this.interrupt)?.name;
     if (name && !this.wasCancelled) throw failure(`the drover there got ${name}`);
@@ -128,6 +128,7 @@ class HostedJob {
         return this.runAndReturn(tree, { ...adjustments, signal });
       });
     } catch (error) {
+      // With an aborted signal, execute starts nothing, and gives the ending and exit code that the signal calls for.
       if (signal.aborted) return execute({ argv: job.argv }, { signal });
       const tail = this.setupOutput.trimEnd().split("\n").slice(-SETUP_TAIL.lines).join("\n");
       if (error instanceof UnfitTree) throw new UnfitTree("failure", `${error.message}\n${tail}`.trim());

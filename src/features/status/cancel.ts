@@ -4,7 +4,9 @@ import { plain, printJson, say } from "../../cli/output.ts";
 import { agentName } from "../../config/agent.ts";
 import { governorSettings } from "../../config/governor.ts";
 import { askToCancel, awaitCancel, type QueuedJob, queuedJobs } from "../../governor/queue/steer.ts";
+import { endLeftovers } from "../../governor/sessions/leftovers.ts";
 import { usageError } from "../../os/errors.ts";
+import { plural } from "../../os/units.ts";
 import { findJob, listens, nameOf } from "./steer.ts";
 
 const ANSWERS = {
@@ -22,6 +24,15 @@ function isMine(job: QueuedJob): boolean {
   return isAllowed;
 }
 
+/** Those of one agent, or of all. Gives the exit code. */
+async function cancelLeftovers(agent: string | undefined, json: boolean): Promise<number> {
+  const { ended, refused } = await endLeftovers(governorSettings(say), agent);
+  say(`ended ${plural(ended.length, "leftover process", "leftover processes")}`);
+  if (refused.length > 0) say(`not allowed to end another user's: pid ${refused.join(", ")}`);
+  if (json) printJson({ ended, refused });
+  return refused.length > 0 ? EXIT.no : EXIT.yes;
+}
+
 export default defineCommand({
   summary: "End running jobs as a deadline would, or take waiting ones out of the queue",
   example: 'drover cancel k3x9q2 --reason "the branch has moved on"\ndrover cancel --agent reviewer',
@@ -33,7 +44,9 @@ export default defineCommand({
     json: JSON_FLAG,
   },
   async run({ flags: { agent, reason, leftovers, json }, positionals: { id: ids } }) {
-    if (leftovers) return (await import("./cancel-leftovers.ts")).cancelLeftovers({ ids, agent, json });
+    if (leftovers && ids.length > 0)
+      throw usageError("--leftovers goes with no job's id", "cancel the jobs in a call of their own");
+    if (leftovers) return cancelLeftovers(agent, json);
     if (ids.length === 0 && !agent)
       throw usageError("name a job's id, --agent NAME or --leftovers", "drover status lists them");
     const governor = governorSettings(say);

@@ -2,6 +2,8 @@ import { table } from "../../cli/output.ts";
 import type { JobFacts } from "../../governor/leases/turns.ts";
 import { formatSize, MB } from "../../os/units.ts";
 
+export const NO_AGENT = "(no agent)";
+
 export type Cell = string | number | null;
 
 /** A blank line and a table, without the columns that no row has a value for. Nothing if there is no row. */

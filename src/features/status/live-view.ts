@@ -1,7 +1,7 @@
 import { plain } from "../../cli/output.ts";
 import type { RunningView, Status, WaitingView } from "../../governor/status.ts";
 import { formatDuration, plural } from "../../os/units.ts";
-import { sizeOf, whereOf } from "./cells.ts";
+import { NO_AGENT, sizeOf, whereOf } from "./cells.ts";
 
 export interface Screen {
   columns: number;
@@ -21,7 +21,6 @@ interface Column<Row> {
   least?: number;
 }
 
-const NO_AGENT = "(no agent)";
 const GAP = "  ";
 
 function fit(text: string, width: number): string {
@@ -34,7 +33,11 @@ function fit(text: string, width: number): string {
   return cut + " ".repeat(Math.max(width - Bun.stringWidth(cut), 0));
 }
 
-/** `ours` and `all` are parts of 1. */
+function inWholeSeconds(ms: number): string {
+  return ms < 1000 ? "0s" : formatDuration(ms - (ms % 1000));
+}
+
+/** Solid up to `ours`, the gates' share, and shaded up to `all`, the whole machine's. Both go from 0 to 1. */
 function bar(width: number, ours: number, all = ours): string {
   const cells = (part: number): number => Math.round(Math.min(Math.max(part || 0, 0), 1) * width);
   const [full, shaded] = [cells(ours), Math.max(cells(all), cells(ours))];
@@ -84,7 +87,7 @@ function runningLines(running: readonly RunningView[], width: number): string[] 
     expectedMs ? bar(width >= 100 ? 16 : width >= 60 ? 10 : 5, heldMs / expectedMs) : "";
   const time = ({ heldMs, expectedMs }: RunningView): string => {
     const usual = expectedMs && `${heldMs > expectedMs ? ", usually" : " of"} ${formatDuration(expectedMs)}`;
-    return `${formatDuration(heldMs - (heldMs % 1000)).replace("0ms", "0s")}${width >= 60 ? usual || "" : ""}`;
+    return `${inWholeSeconds(heldMs)}${width >= 60 ? usual || "" : ""}`;
   };
   const lines = layOut<RunningView>(
     jobs,
@@ -116,7 +119,7 @@ function waitingLines(waiting: readonly WaitingView[], width: number): string[] 
       { text: ({ label }) => label, least: 8 },
       { text: ({ agent }) => agent ?? "", needs: 50, least: 8 },
       { text: ({ priority }) => (priority === "normal" ? "" : (priority ?? "")) },
-      { text: ({ waitedMs }) => formatDuration(waitedMs - (waitedMs % 1000)).replace("0ms", "0s") },
+      { text: ({ waitedMs }) => inWholeSeconds(waitedMs) },
       { text: reason, needs: 70, least: 12 },
     ],
     width,

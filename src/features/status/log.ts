@@ -8,23 +8,14 @@ import { formatDuration, plural } from "../../os/units.ts";
 import { type Cell, section, sizeOf, whereOf } from "./cells.ts";
 
 const LINES_SHOWN = 50;
+const HEADING = "ENDED ID LABEL AGENT PRIORITY WHERE WAITED RAN CPU PEAK EXIT ENDING".split(" ");
 
 function row(run: LoggedRun): Cell[] {
   const { id, finishedAt, label, agent, priority, waitedMs, ranMs, cpuMs, peakMb, exitCode, ending } = run;
   const ago = `${formatDuration(Math.max(Date.now() - finishedAt, 0))} ago`;
   const times = [waitedMs, ranMs, cpuMs].map((ms) => (ms === null ? null : formatDuration(ms)));
-  return [
-    ago,
-    id,
-    label,
-    agent,
-    priority,
-    whereOf(run),
-    ...times,
-    peakMb > 0 ? sizeOf(peakMb) : null,
-    exitCode,
-    ending,
-  ];
+  const peak = peakMb > 0 ? sizeOf(peakMb) : null;
+  return [ago, id, label, agent, priority, whereOf(run), ...times, peak, exitCode, ending];
 }
 
 async function writePage(path: string, list: RunList): Promise<void> {
@@ -64,23 +55,9 @@ export default defineCommand({
     if (flags.json) printJson(list);
     if (flags.json || flags.html) return EXIT.yes;
     const { runs, count, memoHits, savedMs } = list;
-    const heading = [
-      "ENDED",
-      "ID",
-      "LABEL",
-      "AGENT",
-      "PRIORITY",
-      "WHERE",
-      "WAITED",
-      "RAN",
-      "CPU",
-      "PEAK",
-      "EXIT",
-      "ENDING",
-    ];
     const shown = count > runs.length ? ` (the newest ${runs.length} shown; see --limit)` : "";
     printLines([
-      ...section(heading, runs.map(row)).slice(1),
+      ...section(HEADING, runs.map(row)).slice(1),
       `${plural(count, "gate")}${shown}; ${plural(memoHits, "memo hit")} saved ${formatDuration(savedMs)}`,
     ]);
     return EXIT.yes;

@@ -60,7 +60,7 @@ export function findSites(line: string, rules: Rules): Site[] {
   for (const { pipeline } of commands.filter(isGate).flatMap(({ stages }) => stages)) gatedStage.set(pipeline, "taken");
   const sites = commands.flatMap((command) => {
     const { words, stages, isAside, isPlaced } = command;
-    // A function may be called anywhere, and the rest run beside their command, which could then wait for itself.
+    // A command in a function, `<(…)` or a coprocess may run while its own line holds the turn that it would wait for.
     if (isAside || !isPlaced || redefined.has(words[0]?.value ?? "")) return [];
     if (stages.some(({ pipeline, stage }) => (gatedStage.get(pipeline) ?? stage) !== stage)) return [];
     const found = sitesOfCommand(command, rules);

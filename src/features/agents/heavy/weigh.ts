@@ -99,7 +99,7 @@ export function weigh(words: readonly string[], rules: Rules): Weight {
 }
 
 /** `node node_modules/jest/bin/jest.js --ci` as `jest --ci`. */
-export function packagedCommand(nodeArgs: readonly string[]): string[] | undefined {
+function packagedCommand(nodeArgs: readonly string[]): string[] | undefined {
   const [script = "", ...args] = nodeArgs.slice((codeOf(["node", ...nodeArgs]).script ?? Infinity) - 1);
   if (!/(^|\/)node_modules\/|\/bin\//.test(script) || nodeArgs.includes("--test")) return undefined;
   const named = script.replace(/\/(test\/)?cli\.js$/, "").replace(/(-cli)?\.[cm]?js$/, "");

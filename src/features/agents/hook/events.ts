@@ -86,7 +86,7 @@ function happeningIn(cli: AgentCli, fields: Fields): Happening {
   return { kind: "other" };
 }
 
-export function parseEvent(cli: AgentCli, text: string): HookEvent {
+function parseEvent(cli: AgentCli, text: string): HookEvent {
   let fields: Fields;
   try {
     fields = Object(JSON.parse(text));

@@ -67,6 +67,7 @@ function answerHeavyLine(line: string, input: Record<string, unknown>, terms: Ga
   if (isPastLimits(line)) return undefined;
   const { path, onPath } = terms.program;
   const program = onPath && !MAY_CHANGE_PATH.test(line) ? "drover" : shellQuote(path);
+  // Inside `sh -c '...'`, a path that needs quotes would end the script's own.
   const sites = findSites(line, terms.rules).filter(({ quoted }) => !quoted || !program.includes("'"));
   if (sites.length === 0) return undefined;
   const { timeoutMs, waitMs } = budgetFor(input, terms);

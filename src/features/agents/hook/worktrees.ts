@@ -27,6 +27,7 @@ export async function answerWorktreeEvent(
         return EXIT.yes;
       }
       const replica = replicas.find(({ path }) => path === realpathSync(event.path));
+      // Dropping a replica runs its teardown, which is a command from drover.toml.
       if (!replica || replica.teardown !== undefined) {
         say(`${event.path} was not made by this hook, and was left as it is`);
         return EXIT.no;

@@ -6,7 +6,7 @@ import { shellQuote } from "../../../os/shell/quote.ts";
 import { exists } from "../../../os/small-files.ts";
 import { workTreeRoot } from "../../../os/work-tree.ts";
 import { EDIT_TOOLS } from "../hook/events.ts";
-import { SHELL_LEVEL, startupFiles } from "../shims/places.ts";
+import { ownProgram, SHELL_LEVEL, startupFiles } from "../shims/places.ts";
 import { type HookFile, hookSettings, NO_SETTINGS } from "./handlers.ts";
 import { jsonAt } from "./json-text.ts";
 import plugin from "./opencode-plugin.txt" with { type: "text" };
@@ -42,10 +42,6 @@ export const TITLES: Record<AgentCli, string> = {
 };
 
 const CODEX_FOLDERS = ["sandbox_workspace_write", "writable_roots"];
-
-export function ownProgram(): string {
-  return Bun.which("drover") ? "drover" : process.execPath;
-}
 
 /** A project's settings are in this folder if it has some already, else at the top of its work tree. */
 export function settingsFolder(cli: AgentCli, user: boolean): string {

@@ -3,7 +3,8 @@ import { governorSettings } from "../../../config/governor.ts";
 import type { AgentCli } from "../../../governor/sessions/claimant.ts";
 import { makeFolders } from "../../../os/small-files.ts";
 import { linkLatest, makeShims } from "../shims/folder.ts";
-import { INSTALLATIONS, type InstallTerms, ownProgram, TITLES } from "./clis.ts";
+import { ownProgram } from "../shims/places.ts";
+import { INSTALLATIONS, type InstallTerms, TITLES } from "./clis.ts";
 import { type PlannedChange, planChange } from "./settings-file.ts";
 
 type Terms = Omit<InstallTerms, "queueFolder"> & { dryRun: boolean };

@@ -7,6 +7,7 @@ import {
   printParseErrorCode,
 } from "jsonc-parser/lib/esm/main.js";
 import { usageError } from "../../../os/errors.ts";
+import { lineEndOf } from "./settings-file.ts";
 
 // Edits to a JSON settings file that touch no other byte, so that removing what was added gives the same file back.
 
@@ -53,7 +54,7 @@ function endOf({ offset, length }: Node): number {
 
 function appendChild(text: string, container: Node, depth: number, key: string | undefined, value: unknown): string {
   const unit = /^[ \t]+(?=")/m.exec(text)?.[0] ?? "  ";
-  const newLine = (level: number): string => (text.includes("\r\n") ? "\r\n" : "\n") + unit.repeat(level);
+  const newLine = (level: number): string => lineEndOf(text) + unit.repeat(level);
   const named = `\n${key === undefined ? "" : `${JSON.stringify(key)}: `}${JSON.stringify(value, null, unit)}`;
   const entry = named.replaceAll("\n", newLine(depth + 1));
   const close = endOf(container) - 1;

@@ -1,6 +1,7 @@
 import { parseToml } from "../../../config/toml.ts";
 import { usageError } from "../../../os/errors.ts";
 import { fields, isFields, list } from "../../../os/json.ts";
+import { lineEndOf } from "./settings-file.ts";
 
 // Edits to a TOML file that touch no other byte. TOML can spell a table in many ways, and Bun's parser gives no
 // positions, so each place where the text could go is tried until the file reads as it should.
@@ -66,12 +67,12 @@ function inlinePieces(entry: TomlEntry): string[] {
 }
 
 function newTable(text: string, { keys }: TomlEntry): string {
-  const eol = text.includes("\r\n") ? "\r\n" : "\n";
+  const eol = lineEndOf(text);
   return `${eol}[${keys.slice(0, -1).join(".")}]${MARK}${eol}`;
 }
 
 export function addEntry(text: string, entry: TomlEntry): string {
-  const eol = text.includes("\r\n") ? "\r\n" : "\n";
+  const eol = lineEndOf(text);
   const insert = (pattern: RegExp, pieces: readonly string[]): string[] =>
     [...text.matchAll(pattern)].flatMap(({ index, 0: match }) =>
       pieces.map((piece) => text.slice(0, index + match.length) + piece + text.slice(index + match.length)),
@@ -90,7 +91,7 @@ export function addEntry(text: string, entry: TomlEntry): string {
 }
 
 export function removeEntry(text: string, entry: TomlEntry): string {
-  const eol = text.includes("\r\n") ? "\r\n" : "\n";
+  const eol = lineEndOf(text);
   const lines = assignments(entry).map((line) => line + MARK + eol);
   const quoted = JSON.stringify(entry.value);
   const bare = assignments(entry).flatMap((line) => [line + eol, line]);

@@ -7,7 +7,12 @@ export const SHIMS_MARKER = ".drover-shims";
 /** In a sandbox that forbids socket calls, a bash at level 0 believes that sshd started it, and skips BASH_ENV. */
 export const SHELL_LEVEL = "1";
 
-/** Apart from the queue, the state and the cache, which a sandbox may be allowed to write: shims also run outside it. */
+/** How a hook or an agent's command line calls drover. */
+export function ownProgram(): string {
+  return Bun.which("drover") ? "drover" : process.execPath;
+}
+
+/** Shims also run outside a sandbox, so they lie in no folder that one may write, such as the queue's or the cache's. */
 export function shimsHome(): string {
   return `${folderVariable("XDG_DATA_HOME") ?? `${homeFolder()}/.local/share`}/drover/shims`;
 }

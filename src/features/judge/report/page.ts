@@ -15,7 +15,7 @@ import type { CandidateResult, JudgeResult, PairRecord, Standing, Vote } from ".
 import { describeUsage, formatCost } from "../usage.ts";
 import { caveats, describePair, headline } from "./text.ts";
 
-export const JUDGE_STYLE = `
+const JUDGE_STYLE = `
 main { max-width: 96rem; }
 .abreast { display: grid; gap: .75rem; grid-template-columns: repeat(auto-fit, minmax(min(100%, 26rem), 1fr)); align-items: start; }
 .abreast > * { min-width: 0; margin: 0; }
@@ -41,7 +41,7 @@ function toneOf(line: string, inHunk: boolean): string | undefined {
 }
 
 /** A git diff with its added and removed lines coloured, and without the header lines that only git needs. */
-export function diffView(diff: string): Html {
+function diffView(diff: string): Html {
   let inHunk = false;
   const lines = diff
     .replace(/\n$/, "")

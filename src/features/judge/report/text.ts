@@ -4,10 +4,10 @@ import { plain, print, printJson, printLines, say, table } from "../../../cli/ou
 import { plural } from "../../../os/units.ts";
 import { isPreset, presetJudge } from "../../agents/presets.ts";
 import type { ContestFlags } from "../contest-flags.ts";
-import { callCeiling, describeNotPassed, notPassed } from "../judge.ts";
+import { callCeiling } from "../judge.ts";
 import type { NamedCommand } from "../panel/panel.ts";
 import { SHOWN_BYTES } from "../panel/prompt.ts";
-import type { CrossTest, JudgeResult, PairRecord } from "../result.ts";
+import { type CrossTest, describeNotPassed, type JudgeResult, notPassed, type PairRecord } from "../result.ts";
 import { describeUsage } from "../usage.ts";
 
 export function headline({ outcome, winner, reason }: JudgeResult): string {
@@ -31,7 +31,7 @@ export function describePair({ a, b, result, winner, tieBreak, votes }: PairReco
 }
 
 /** Who passes and who fails one author's tests. */
-export function describeCrossTest({ counts, passedBy, failedBy, runs, onBase }: CrossTest): string {
+function describeCrossTest({ counts, passedBy, failedBy, runs, onBase }: CrossTest): string {
   if (!counts)
     return `not counted, since on the base ${notPassed(onBase).length > 0 ? "they gave no answer" : "they pass too"}`;
   const silent = runs.map(({ candidate }) => candidate).filter((name) => ![...passedBy, ...failedBy].includes(name));
@@ -66,7 +66,7 @@ export function caveats({ candidates, bases, pairs, winner, crossTests }: JudgeR
   ];
 }
 
-export function candidateRows({ candidates }: JudgeResult): string[][] {
+function candidateRows({ candidates }: JudgeResult): string[][] {
   return [
     ["CANDIDATE", "STATUS", "CHECKS", "WINS", "NOTE"],
     ...candidates.map(({ name, status, checks, wins, why, flags }) => [

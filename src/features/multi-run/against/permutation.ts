@@ -3,7 +3,7 @@ import { seededRandom, shuffle } from "../../../os/random.ts";
 // The statistics of `--against`. A "pattern" lists the runs that had one finding: the user's runs are numbered from 0
 // and the base's from `runs`. If the two sides do not differ, any half of all runs could as well have been the user's.
 
-export const LEVEL = 0.05;
+const LEVEL = 0.05;
 
 /** How many splits times patterns to try. Every split is tried while that fits, and else a seeded sample. */
 const EFFORT = 2e7;

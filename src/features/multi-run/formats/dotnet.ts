@@ -1,6 +1,6 @@
 import type { Fields } from "../../../os/json.ts";
-import { type CaseState, present, type Report, statesFrom, type TestCase } from "./report.ts";
-import { attribute, childrenOf, elementsAt, requireShallow, tagsIn, textAt } from "./xml.ts";
+import { type CaseState, present, type Report, requireShallow, statesFrom, type TestCase } from "./report.ts";
+import { attribute, childrenOf, elementsAt, tagsIn, textAt } from "./xml.ts";
 
 /** A test assembly's name and the folder above it, which is the framework that it was built for. */
 function assemblyName(path: string | undefined): string | undefined {

@@ -18,7 +18,7 @@ const LOGIN_SEGMENT = /^(log-?in|sign-?in|sign-?up|auth|authenticate|sso)$/i;
 const PASSWORD_FIELD = /^(textbox|searchbox)\b.*\b(password|passcode|passwort|mot de passe)\b/is;
 
 /** Why a run that was given a login seems to have started without it. */
-export function lostLogin(data: Fields, firstPage: Fields | undefined): string | undefined {
+function lostLogin(data: Fields, firstPage: Fields | undefined): string | undefined {
   const told = text(fields(data.sessionLost).reason);
   if (told !== undefined || !firstPage || !text(fields(data.target).storageStatePath)) return told;
   const url = text(firstPage.url) ?? "";
@@ -40,7 +40,7 @@ export function isEnvelope(document: unknown): boolean {
   return ok === true ? data !== undefined : ok === false && error !== undefined;
 }
 
-function oneOf<Name extends string>(names: readonly Name[], value: unknown): Name | undefined {
+function nameAmong<Name extends string>(names: readonly Name[], value: unknown): Name | undefined {
   return names.find((name) => name === value);
 }
 
@@ -123,13 +123,13 @@ export function readEnvelope(document: unknown, { hasGoal, loadTranscript }: Env
     return { ...crashed(code, message), reason: `${code}: ${message}` };
   }
   const data = fields(content);
-  const goalOutcome = hasGoal ? (oneOf(ENDINGS, data.goalOutcome) ?? oneOf(ENDINGS, data.outcome)) : undefined;
+  const goalOutcome = hasGoal ? (nameAmong(ENDINGS, data.goalOutcome) ?? nameAmong(ENDINGS, data.outcome)) : undefined;
   const outcome =
-    oneOf(OUTCOMES, data.missionOutcome) ?? (goalOutcome ? fold(goalOutcome) : oneOf(OUTCOMES, data.outcome));
+    nameAmong(OUTCOMES, data.missionOutcome) ?? (goalOutcome ? fold(goalOutcome) : nameAmong(OUTCOMES, data.outcome));
   const path = Array.isArray(data.transcript) ? undefined : text(data.transcriptPath);
   const pages = objects(path === undefined ? data.transcript : loadTranscript(path));
   const { reason, failureKind } = failureOf(data);
-  const advice = oneOf(ENDINGS, data.goalOutcome ?? data.outcome) ? "; a goal's ending needs --strategy goal" : "";
+  const advice = nameAmong(ENDINGS, data.goalOutcome ?? data.outcome) ? "; a goal's ending needs --strategy goal" : "";
   return {
     missionOutcome: outcome ?? "crashed",
     goalOutcome,

@@ -100,7 +100,7 @@ export function readGo(stream: string, context: ReportContext): Report {
     if (action === "output") subject.output = append(subject.output, text(event.Output));
     if (action === "pause" || action === "cont") subject.isPaused = action === "pause";
     if (!ending) continue;
-    // A goroutine can still fail a test that has passed, but nothing makes a failure good.
+    // A goroutine can still fail a test that has passed, but a later event never undoes a failure.
     if (subject.state !== "failed") subject.state = ending;
     if (subject.state !== "failed") subject.output = "";
     if (subject !== owner) continue;

@@ -1,7 +1,7 @@
 import { type Fields, text } from "../../../os/json.ts";
 import { joinTries } from "./cases.ts";
-import type { CaseState, Report, ReportContext, TestCase } from "./report.ts";
-import { attribute, childrenOf, requireShallow, tagsIn } from "./xml.ts";
+import { type CaseState, type Report, type ReportContext, requireShallow, type TestCase } from "./report.ts";
+import { attribute, childrenOf, tagsIn } from "./xml.ts";
 
 /** googletest and CTest mark such a test with an attribute, and no element. */
 const DID_NOT_RUN = /^(not_?run|disabled|skip(ped)?|ignored|suppressed|pending|untested)$/i;

@@ -42,6 +42,10 @@ export function requireFew(findings: number): void {
     throw new UnreadableReport(`has more than the limit of ${LIMITS.itemsInRun} findings`);
 }
 
+export function requireShallow(depth: number): void {
+  if (depth > LIMITS.nesting) throw new UnreadableReport(`is nested more than ${LIMITS.nesting} deep`);
+}
+
 /** Joins the parts of an identity so that no two lists give the same text. */
 export function identity(kind: string, parts: readonly string[]): string {
   return `${kind}:${parts.map((part) => part.replace(/[\\>]/g, "\\$&")).join(" > ")}`;

@@ -2,7 +2,7 @@ import { type FinalResults, Parser, type Result } from "tap-parser";
 import { fields, text } from "../../../os/json.ts";
 import { clip, LIMITS } from "../limits.ts";
 import { UnreadableReport } from "../record.ts";
-import type { Report, TestCase } from "./report.ts";
+import { type Report, requireShallow, type TestCase } from "./report.ts";
 import { TopLevel, tapLines } from "./tap-lines.ts";
 
 /** The test points of one level of nesting, with those of their subtests. */
@@ -20,7 +20,7 @@ function planFault({ level, syntheticPlan }: Parser, { plan, count }: FinalResul
 }
 
 function follow(parser: Parser, top: TopLevel): Level {
-  if (parser.level > LIMITS.nesting) throw new UnreadableReport(`is nested more than ${LIMITS.nesting} deep`);
+  requireShallow(parser.level);
   const level: Level = { points: 0, cases: [] };
   let children: Level | undefined;
   const requireClosed = (): void => {

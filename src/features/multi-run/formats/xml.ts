@@ -1,6 +1,6 @@
 import { errorMessage } from "../../../os/errors.ts";
 import { type Fields, fields, text } from "../../../os/json.ts";
-import { clip, LIMITS } from "../limits.ts";
+import { clip } from "../limits.ts";
 import { UnreadableReport } from "../record.ts";
 
 // An element is an object: `@name` is an attribute, `#text` its text, and any other key its children with that tag.
@@ -53,8 +53,4 @@ export function textAt(element: Fields, ...tags: string[]): string | undefined {
 /** Undefined also where it is empty. */
 export function attribute(element: Fields | undefined, key: `@${string}`): string | undefined {
   return text(element?.[key]) || undefined;
-}
-
-export function requireShallow(depth: number): void {
-  if (depth > LIMITS.nesting) throw new UnreadableReport(`is nested more than ${LIMITS.nesting} deep`);
 }

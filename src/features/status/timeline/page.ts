@@ -1,11 +1,10 @@
 import { dataTable, type Html, html, renderPage } from "../../../cli/pages/page.ts";
 import type { LoggedRun, RunList } from "../../../governor/history/history.ts";
 import { formatDuration, plural } from "../../../os/units.ts";
-import { sizeOf } from "../cells.ts";
+import { NO_AGENT, sizeOf } from "../cells.ts";
 import chart from "./chart.js.txt" with { type: "text" };
 
 const MOST = { lanes: 30, rowsInLane: 6, labels: 20, agents: 50 };
-const NO_AGENT = "(no agent)";
 
 const STYLE = `
 #chart { position: relative; }

@@ -10,7 +10,7 @@ import { type Replica, readReplica } from "../../workspace/records.ts";
 import { type Candidate, dismissed } from "../judge/candidate.ts";
 import { changeCandidate, replicaCandidate } from "../judge/change-candidates.ts";
 import type { Examiner } from "../judge/examiner.ts";
-import { describeNotPassed } from "../judge/judge.ts";
+import { describeNotPassed } from "../judge/result.ts";
 import { attemptFile, runAttempt } from "./attempts.ts";
 import type { BestOfRun } from "./run.ts";
 import type { AttemptState } from "./state.ts";
@@ -70,7 +70,7 @@ async function candidateOf(run: BestOfRun, attempt: AttemptState): Promise<Candi
  * Runs the attempts that have not ended, and checks each one as soon as it does. Under `firstPass`, the first to pass
  * aborts `rest`, which ends the other attempts and their checks.
  */
-export async function raiseField(
+export async function runAndCheckAttempts(
   run: BestOfRun,
   examiner: Examiner,
   rest: AbortController,
@@ -78,7 +78,7 @@ export async function raiseField(
 ): Promise<Candidate[]> {
   const { state, plan, bench } = run;
   const signal = AbortSignal.any([run.signal, rest.signal]);
-  const field: Candidate[] = [];
+  const candidates: Candidate[] = [];
   const why = "another attempt passed first";
 
   const assess = async (index: number): Promise<void> => {
@@ -87,7 +87,7 @@ export async function raiseField(
     const candidate = await candidateOf(run, attempt);
     const failed = candidate.out?.why ?? describeNotPassed(await examiner.examine(candidate));
     const isLate = signal.aborted && !candidate.out;
-    field[index] = isLate ? { ...candidate, out: { status: "overtaken", why } } : candidate;
+    candidates[index] = isLate ? { ...candidate, out: { status: "overtaken", why } } : candidate;
     if (!run.signal.aborted) run.onStage(attempt, isLate || failed ? "out" : "passed", isLate ? why : failed);
     if (firstPass && !failed) rest.abort();
   };
@@ -122,5 +122,5 @@ export async function raiseField(
   }
   run.signal.throwIfAborted();
   run.record("checked");
-  return state.attempts.map(({ name }, index) => field[index] ?? dismissed(name, "replica", "overtaken", why));
+  return state.attempts.map(({ name }, index) => candidates[index] ?? dismissed(name, "replica", "overtaken", why));
 }
