@@ -1,7 +1,7 @@
 import { readHost } from "../config/hosts.ts";
 import type { Check } from "../config/project.ts";
 import { variable } from "../config/variables.ts";
-import type { RemoteSettings } from "../job/remote/settings.ts";
+import type { RemoteSettings } from "../job/job.ts";
 
 function isOnHostAlready(): boolean {
   return variable("DROVER_REMOTE") !== undefined;

@@ -5,9 +5,8 @@ import type { Check } from "../config/project.ts";
 import { gateLimitMs } from "../config/variables.ts";
 import { execute } from "../job/execute.ts";
 import { defaultLabel, type Job, type JobEvent } from "../job/job.ts";
-import { isTrouble } from "../memo/cache.ts";
 import { placeOf } from "../memo/files/place.ts";
-import { errorMessage, usageError } from "../os/errors.ts";
+import { errorMessage, isTrouble, unlessTrouble, usageError } from "../os/errors.ts";
 import { makeFolders } from "../os/small-files.ts";
 import { findProgram } from "../process/launch.ts";
 import { anyChanged, changedPaths, resolveSince } from "./changed-paths.ts";
@@ -133,10 +132,7 @@ export async function checksWithoutPass(root: string, checks: readonly Check[]):
   const skipped = await notApplicable(cwd, memoised);
   const names: string[] = [];
   for (const check of memoised.filter((candidate) => !skipped.has(candidate))) {
-    const passed = await probeMemo(jobOf(cwd, check)).catch((error) =>
-      isTrouble(error) ? false : Promise.reject(error),
-    );
-    if (!passed) names.push(check.name);
+    if (!(await unlessTrouble(probeMemo(jobOf(cwd, check))))) names.push(check.name);
   }
   return names;
 }

@@ -1,4 +1,4 @@
-import { errorCode } from "../os/errors.ts";
+import { unlessRefused } from "../os/errors.ts";
 import { type FileLock, tryFileLock } from "../os/file-lock.ts";
 import { listNames } from "../os/platform/listing.ts";
 import { ancestorsOf, pidSpace } from "../os/platform/processes.ts";
@@ -75,15 +75,13 @@ function readAnnouncements(governor: Governor): Map<string, Announcement> {
   const found = new Map<string, Announcement>();
   for (const name of listNames(waitsFolder(governor))) {
     const path = `${waitsFolder(governor)}/${name}`;
-    try {
+    unlessRefused(() => {
       const abandoned = tryFileLock(path);
       if (abandoned) removeFile(path);
       abandoned?.release();
       const stored = readStored<Announcement>(path, SCHEMA_VERSION, {});
       if (typeof stored === "object") found.set(path, stored);
-    } catch (error) {
-      if (!errorCode(error)) throw error;
-    }
+    });
   }
   return found;
 }

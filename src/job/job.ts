@@ -1,6 +1,5 @@
 import type { RunResult, RunSpec, Stream } from "../process/run.ts";
 import type { MemoSettings } from "./memoised.ts";
-import type { RemoteSettings } from "./remote/settings.ts";
 import type { TurnSettings } from "./turn.ts";
 
 export type { Stream };
@@ -23,6 +22,24 @@ export interface Job extends Omit<RunSpec, Stream | "signal" | "onKeeper" | "han
   memo?: MemoSettings;
   /** Without this it runs on this machine. */
   remote?: RemoteSettings;
+}
+
+/** Where a job runs instead of here, and what goes and comes with it beside the work tree. */
+export interface RemoteSettings {
+  /** A name in config.toml. */
+  host: string;
+  /** Patterns for the files that come back into the work tree. The memo's outputs do too. */
+  outputs?: readonly string[];
+  /** Names of variables that the command gets. The memo's go too. */
+  env?: readonly string[];
+  /** A shell line that prepares the tree there, instead of the project's `setup`. */
+  setup?: string;
+  /** Patterns for files that come back `into` another folder, in which they have their paths in the tree. */
+  reports?: { patterns: readonly string[]; into: string };
+  /** A folder outside the tree that the command's words or variables name. What it writes there comes back. */
+  folder?: string;
+  /** Files outside the tree, or ignored, that the command's words or variables name. They go with it. */
+  files?: readonly string[];
 }
 
 /** Every outcome has an `ending`, the exit code for a wrapper, and the time that the command ran. */

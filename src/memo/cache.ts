@@ -1,4 +1,4 @@
-import { DroverError, errorCode, refuseNewer } from "../os/errors.ts";
+import { errorCode, refuseNewer } from "../os/errors.ts";
 import { exists, move } from "../os/small-files.ts";
 
 /** Where the memo and the file hashes live. Everything in it can be made again. */
@@ -11,11 +11,6 @@ export interface Cache {
 
 export function sha256(content: string | Uint8Array): string {
   return Bun.SHA256.hash(content, "hex");
-}
-
-/** What the files, the machine or the user's patterns caused, as against a fault in drover. */
-export function isTrouble(error: unknown): boolean {
-  return error instanceof DroverError || errorCode(error) !== undefined;
 }
 
 // Every record in the cache has this header: "drvr", the format, and a checksum of the format and the body.

@@ -1,4 +1,5 @@
-import { type Cache, isTrouble } from "./cache.ts";
+import { isTrouble } from "../os/errors.ts";
+import type { Cache } from "./cache.ts";
 import type { Work } from "./key/key.ts";
 import { type Lookup, lookUp } from "./lookup.ts";
 import type { Entry } from "./store/entry.ts";

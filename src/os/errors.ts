@@ -49,6 +49,25 @@ export function unlessMissing<T>(operation: () => T): T | undefined {
   }
 }
 
+/** Runs an operation that the system may refuse for any reason, and gives undefined if it does. */
+export function unlessRefused<T>(operation: () => T): T | undefined {
+  try {
+    return operation();
+  } catch (error) {
+    if (errorCode(error) !== undefined) return undefined;
+    throw error;
+  }
+}
+
+/** What the files, the machine or the user's input caused, as against a fault in drover. */
+export function isTrouble(error: unknown): boolean {
+  return error instanceof DroverError || errorCode(error) !== undefined;
+}
+
+export function unlessTrouble<T>(work: Promise<T>): Promise<T | undefined> {
+  return work.catch((error) => (isTrouble(error) ? undefined : Promise.reject(error)));
+}
+
 export function unwritableState(folder: string, cause: unknown): DroverError {
   return failure(
     `cannot write to the state folder ${folder} (${errorCode(cause) ?? errorMessage(cause)})`,

@@ -4,7 +4,7 @@ import type { BytePath } from "../os/byte-paths.ts";
 import { failure, unlessMissing } from "../os/errors.ts";
 import { makePrivateFolder, writeAtomic } from "../os/files.ts";
 import { listNames } from "../os/platform/listing.ts";
-import { processesIn } from "../os/platform/working-folders.ts";
+import { processesIn } from "../os/platform/process-details.ts";
 import { MB } from "../os/units.ts";
 import { readDocument, writeDocument } from "../workspace/documents.ts";
 import { changesBetween } from "../workspace/git/changes.ts";

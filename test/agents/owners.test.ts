@@ -2,7 +2,8 @@ import { describe, expect, test } from "bun:test";
 import { existsSync } from "node:fs";
 import * as fc from "fast-check";
 import { selectLeftovers } from "../../src/governor/sessions/leftovers.ts";
-import { parseListeners, parseLsofPorts, parseProcessArguments } from "../../src/os/platform/process-details.ts";
+import { parseSockets } from "../../src/os/platform/linux-processes.ts";
+import { parseLsofPorts, parseProcessArguments } from "../../src/os/platform/process-details.ts";
 import { bashEvent, send } from "../hook/support.ts";
 import { isAlive, type Sandbox, until, useSandboxes } from "../support/sandbox.ts";
 
@@ -194,7 +195,10 @@ describe("leftovers", () => {
     expect(parseProcessArguments(bytes)).toEqual({ argv: ["sh", "a b"], environment: ["A=1", "B=2"] });
     const row = (state: string) =>
       `   0: 0100007F:1F90 00000000:0000 ${state} 00000000:00000000 00:00000000 00000000  0  0 77 1`;
-    expect(parseListeners(`sl local_address\n${row("0A")}\n${row("01")}\n`)).toEqual([["77", 8080]]);
+    expect(parseSockets(`sl local_address\n${row("0A")}\n${row("01")}\n`)).toEqual([
+      { inode: "77", port: 8080, isListening: true },
+      { inode: "77", port: 8080, isListening: false },
+    ]);
     expect(parseLsofPorts("p12\nf4\nn*:3000\nf5\nn[::1]:5173\n")).toEqual([3000, 5173]);
   });
 });

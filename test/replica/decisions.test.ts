@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import * as fc from "fast-check";
 import { isRecentGit } from "../../src/os/git.ts";
-import { parseWorkingFolder, VNODE_PATH_INFO } from "../../src/os/platform/working-folders.ts";
+import { parseWorkingFolder, VNODE_PATH_INFO } from "../../src/os/platform/process-details.ts";
 import { overlap, retarget } from "../../src/replicas/copy-ignored.ts";
 import { isWithin } from "../../src/workspace/git/paths.ts";
 import { parseMerge } from "../../src/workspace/merge/merge.ts";

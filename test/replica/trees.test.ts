@@ -1,5 +1,5 @@
 import { expect, test } from "bun:test";
-import { parseVariables } from "../../src/os/platform/working-folders.ts";
+import { parseProcessArguments } from "../../src/os/platform/process-details.ts";
 import { relocate } from "../../src/replicas/copy-ignored.ts";
 import { npmProof } from "../../src/replicas/lock-files.ts";
 import { isAlive, until, useSandboxes } from "../support/sandbox.ts";
@@ -178,5 +178,5 @@ test.each([
 
 test("macOS: the variables follow the path, its padding and the arguments", () => {
   const procargs = Buffer.concat([Buffer.from([2, 0, 0, 0]), Buffer.from("/bin/x\0\0\0x\0A=argument\0A=1\0B=2")]);
-  expect(parseVariables(procargs)).toEqual(["A=1", "B=2"]);
+  expect(parseProcessArguments(procargs).environment).toEqual(["A=1", "B=2"]);
 });

@@ -1,5 +1,5 @@
 import { join, relative, resolve } from "node:path";
-import type { RemoteSettings } from "../../job/remote/settings.ts";
+import type { RemoteSettings } from "../../job/job.ts";
 import { workTreeRoot } from "../../os/work-tree.ts";
 import type { Plan } from "./plan.ts";
 import { fill, type Placeholders } from "./report-files.ts";

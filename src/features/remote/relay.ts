@@ -1,6 +1,6 @@
 import { Connection } from "../../job/remote/connection.ts";
 import type { FromHost, ToHost } from "../../job/remote/protocol.ts";
-import { srunCarrier } from "../../job/runners/slurm.ts";
+import { srunCarrier } from "../../job/remote/slurm.ts";
 import { errorMessage, failure } from "../../os/errors.ts";
 import type { CallerLink } from "./serve.ts";
 

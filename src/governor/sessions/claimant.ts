@@ -1,4 +1,4 @@
-import { invocationOf } from "../../os/platform/process-details.ts";
+import { argumentsOf, environmentOf } from "../../os/platform/process-details.ts";
 import { ancestorsOf, mayBeAlive } from "../../os/platform/processes.ts";
 import type { Governor } from "../governor.ts";
 import { identify, type Owner } from "../leases/owners.ts";
@@ -41,8 +41,8 @@ function findProcess(cli: AgentCli, env: Environment): number | "hidden" | undef
   const { id, pid, flag } = VARIABLES[cli];
   const name = [pid, id, flag].find((candidate) => candidate && env[candidate]) ?? "";
   const ancestors = ancestorsOf(process.pid);
-  const starter = ancestors.find((info) => !invocationOf(info.pid).environment.includes(`${name}=${env[name]}`));
-  const line = starter ? invocationOf(starter.pid).argv.slice(0, 3).join(" ") : "";
+  const starter = ancestors.find((info) => !environmentOf(info.pid).includes(`${name}=${env[name]}`));
+  const line = starter ? argumentsOf(starter.pid).slice(0, 3).join(" ") : "";
   const isSandboxed = starter
     ? starter.pid === 1 && /^\S*(bwrap|sandbox)/.test(line)
     : (ancestors.at(-1)?.pid ?? 1) === 1;

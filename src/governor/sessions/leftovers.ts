@@ -1,4 +1,4 @@
-import { invocationOf, listeningPorts } from "../../os/platform/process-details.ts";
+import { argumentsOf, environmentOf, listeningPorts } from "../../os/platform/process-details.ts";
 import type { ProcessInfo } from "../../os/platform/process-info.ts";
 import { inspect, inspectAll, mayBeAlive, pidSpace, residentBytes } from "../../os/platform/processes.ts";
 import { send } from "../../os/platform/signals.ts";
@@ -52,7 +52,7 @@ function endedSessions(governor: Governor): { session: Session; left: ProcessInf
   const table = local.length > live.length ? inspectAll() : [];
   const environments = new Map<number, string[]>();
   const carries = (pid: number, { marker }: Session): boolean => {
-    if (!environments.has(pid)) environments.set(pid, invocationOf(pid).environment);
+    if (!environments.has(pid)) environments.set(pid, environmentOf(pid));
     return marker !== undefined && environments.get(pid)?.includes(marker) === true;
   };
   const inUse = [process.pid, ...live.map(({ owner }) => owner.pid)];
@@ -69,7 +69,7 @@ function endedSessions(governor: Governor): { session: Session; left: ProcessInf
 
 /** Only the first words are shown, since later ones may be secret. */
 function commandOf(pid: number): string {
-  const words = invocationOf(pid).argv.slice(0, SHOWN.words);
+  const words = argumentsOf(pid).slice(0, SHOWN.words);
   return words
     .map((word) => word.replace(/^\/\S*\//, ""))
     .join(" ")

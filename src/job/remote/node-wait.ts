@@ -4,11 +4,11 @@ import { learn } from "../../governor/history/prices.ts";
 import { formatDuration } from "../../os/units.ts";
 import { repositoryOf } from "../../os/work-tree.ts";
 import { type Control, noticeTo } from "../job.ts";
-import { srunArguments } from "../runners/slurm.ts";
 import { longestWaitMs } from "../turn.ts";
 import type { Connection } from "./connection.ts";
 import { reach } from "./reach.ts";
 import { type Errand, labelOf } from "./request.ts";
+import { srunArguments } from "./slurm.ts";
 
 /** Slurm needs about a second to start a job for which it has room, so even a wait of 0 allows this. */
 const SLURM_WAIT_MS = { shortest: 5000, firstNotice: 2000, laterNotices: 15_000 };

@@ -1,10 +1,10 @@
 import type { Host } from "../../config/hosts.ts";
 import { failure } from "../../os/errors.ts";
 import { limitTo } from "../../os/limit.ts";
-import { localRelay } from "../runners/slurm.ts";
-import { sshCarrier } from "../runners/ssh.ts";
 import { Connection, refuseMismatch, WrongDrover } from "./connection.ts";
 import type { FromHost } from "./protocol.ts";
+import { localRelay } from "./slurm.ts";
+import { sshCarrier } from "./ssh.ts";
 
 /** By default sshd drops connections at random once ten are logging in. */
 const inLoginTurn = limitTo(6);

@@ -1,8 +1,7 @@
 import { closeSync, fstatSync } from "node:fs";
-import { isTrouble } from "../../memo/cache.ts";
 import { isCount } from "../../memo/shared/untrusted.ts";
 import { CHUNK_BYTES, chunksOf } from "../../memo/store/entry.ts";
-import { DroverError, errorMessage, failure } from "../../os/errors.ts";
+import { DroverError, errorMessage, failure, isTrouble } from "../../os/errors.ts";
 import { readInput } from "../../os/files.ts";
 import { fields, number, strings, text } from "../../os/json.ts";
 import { formatSize, MB } from "../../os/units.ts";

@@ -8,9 +8,8 @@ import { usageError } from "../../os/errors.ts";
 import { exists } from "../../os/small-files.ts";
 import { openRepository } from "../../workspace/git/repository.ts";
 import { replicaAt } from "../../workspace/records.ts";
-import { defaultLabel, type Job } from "../job.ts";
+import { defaultLabel, type Job, type RemoteSettings } from "../job.ts";
 import type { Area, Request } from "./protocol.ts";
-import type { RemoteSettings } from "./settings.ts";
 import { type Selection, selectionIn } from "./stamps.ts";
 
 /** A job on its way to a host. */

@@ -1,6 +1,6 @@
 import { readdirSync } from "node:fs";
 import { type BytePath, toBuffer } from "../../os/byte-paths.ts";
-import { errorCode } from "../../os/errors.ts";
+import { unlessRefused } from "../../os/errors.ts";
 import { statsOf } from "./lookup.ts";
 import { locate, type Place } from "./place.ts";
 
@@ -19,10 +19,5 @@ function holdsNothing(path: BytePath): boolean {
 
 /** Whether a name is, or is below, one that a sandbox may take, and has nothing in it now. */
 export function isPlaceholder(place: Place, name: BytePath): boolean {
-  try {
-    return name[0] === "." && NAMES.test(name) && holdsNothing(locate(place, name));
-  } catch (error) {
-    if (errorCode(error)) return false;
-    throw error;
-  }
+  return name[0] === "." && NAMES.test(name) && unlessRefused(() => holdsNothing(locate(place, name))) === true;
 }

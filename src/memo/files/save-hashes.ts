@@ -1,6 +1,6 @@
 import { readdirSync, rmSync, statSync } from "node:fs";
 import { parentOf } from "../../os/byte-paths.ts";
-import { errorCode } from "../../os/errors.ts";
+import { unlessRefused } from "../../os/errors.ts";
 import { writeAtomic } from "../../os/files.ts";
 import { exists, makeFolders } from "../../os/small-files.ts";
 import { seal } from "../cache.ts";
@@ -17,11 +17,9 @@ function dropOldest(folder: string): void {
 
 /** Saves a file of the hash cache. Where that cannot be done, the next call is only slower. */
 export function saveHashFile(path: string, body: Uint8Array): void {
-  try {
+  unlessRefused(() => {
     makeFolders(parentOf(path));
     if (!exists(path)) dropOldest(parentOf(path));
     writeAtomic(path, seal(body));
-  } catch (error) {
-    if (!errorCode(error)) throw error;
-  }
+  });
 }

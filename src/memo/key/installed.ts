@@ -1,6 +1,6 @@
 import { posix } from "node:path";
 import { type BytePath, joinPath, parentOf, toBytePath, toText } from "../../os/byte-paths.ts";
-import { errorCode } from "../../os/errors.ts";
+import { unlessRefused } from "../../os/errors.ts";
 import { listNames } from "../../os/platform/listing.ts";
 import { exists } from "../../os/small-files.ts";
 import type { Located } from "../files/contents.ts";
@@ -14,12 +14,7 @@ const PLUG_AND_PLAY = [".pnp.cjs", ".pnp.data.json"];
 const DEEPEST_NESTING = 8;
 
 function namesIn(folder: string): string[] {
-  try {
-    return listNames(folder).sort();
-  } catch (error) {
-    if (errorCode(error)) return [];
-    throw error;
-  }
+  return unlessRefused(() => listNames(folder).sort()) ?? [];
 }
 
 function nodeFiles(modules: string, depth = 0): string[] {

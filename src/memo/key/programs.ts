@@ -1,5 +1,5 @@
 import { type BytePath, toBytePath, toText } from "../../os/byte-paths.ts";
-import { errorCode, usageError } from "../../os/errors.ts";
+import { unlessRefused, usageError } from "../../os/errors.ts";
 import { codeOf } from "../../os/shell/launchers.ts";
 import { readRecord } from "../../os/small-files.ts";
 import { inheritance } from "../../process/interrupt.ts";
@@ -18,21 +18,14 @@ const OWNER_WRITES = 0o200;
 
 function regularFile({ cwd }: Place, word: string): BytePath | undefined {
   if (word.length > 4096) return undefined;
-  try {
+  return unlessRefused(() => {
     const real = realPath(toBytePath(word.startsWith("/") ? word : `${cwd}/${word}`));
     return real !== undefined && !/^\/(dev|proc)\/(?!shm\/)/.test(word) && statsOf(real)?.isFile() ? real : undefined;
-  } catch (error) {
-    if (errorCode(error)) return undefined;
-    throw error;
-  }
+  });
 }
 
 function startsAsScript(path: BytePath): boolean {
-  try {
-    return readRecord(toText(path))?.startsWith("#!") ?? false;
-  } catch {
-    return false;
-  }
+  return unlessRefused(() => readRecord(toText(path)))?.startsWith("#!") ?? false;
 }
 
 export function refuseDescriptorPaths(argv: readonly string[]): void {

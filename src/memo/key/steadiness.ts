@@ -1,7 +1,7 @@
 import { type BytePath, parentOf, toText } from "../../os/byte-paths.ts";
-import { errorMessage } from "../../os/errors.ts";
+import { errorMessage, isTrouble } from "../../os/errors.ts";
 import { STAMP } from "../../os/platform/stamps.ts";
-import { type Cache, isTrouble } from "../cache.ts";
+import type { Cache } from "../cache.ts";
 import { differences, type Observed, sameRow } from "../files/contents.ts";
 import { type PatternSet, selects } from "../files/patterns.ts";
 import { isOutside } from "../files/place.ts";

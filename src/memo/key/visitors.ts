@@ -1,7 +1,7 @@
 import { type FSWatcher, watch } from "node:fs";
 import { posix } from "node:path";
 import { type BytePath, joinPath, parentOf, toBuffer, toBytePath, toText } from "../../os/byte-paths.ts";
-import { errorCode } from "../../os/errors.ts";
+import { unlessRefused } from "../../os/errors.ts";
 import { STAMP } from "../../os/platform/stamps.ts";
 import { makeFolders, removeFile, writeRecord } from "../../os/small-files.ts";
 import type { Cache } from "../cache.ts";
@@ -38,7 +38,7 @@ export class Visitors {
   private readonly heardFrom = new Set<BytePath>();
   private readonly watchers: Pick<FSWatcher, "close">[] = [];
   private readonly markers = new Map<string, () => void>();
-  private readonly folders: BytePath[];
+  private folders: BytePath[];
   private hasMarkers = false;
   private before: Survey | undefined;
 
@@ -55,7 +55,7 @@ export class Visitors {
 
   /** Returns once the watches are known to work. */
   async start(): Promise<void> {
-    this.folders.splice(0, Infinity, ...this.folders.filter((folder) => this.watchInputs(folder)));
+    this.folders = this.folders.filter((folder) => this.watchInputs(folder));
     const markers = storeFolder(this.cache, "partial");
     unlessRefused(() => {
       makeFolders(markers);
@@ -117,7 +117,11 @@ export class Visitors {
     const path = `${storeFolder(this.cache, "partial")}/${name}`;
     const arrival = Promise.withResolvers<void>();
     const write = (): void => {
-      if (!(this.hasMarkers && unlessRefused(() => writeRecord(path, "")))) arrival.resolve();
+      const isWritten = unlessRefused(() => {
+        if (this.hasMarkers) writeRecord(path, "");
+        return this.hasMarkers;
+      });
+      if (!isWritten) arrival.resolve();
     };
     this.markers.set(name, arrival.resolve);
     const timers = [setInterval(write, MARKER.repeatMs), setTimeout(arrival.resolve, MARKER.patienceMs)];
@@ -138,22 +142,14 @@ export class Visitors {
     );
   }
 
+  /** False if the folder is missing, or the system has no watch to spare. */
   private watchInputs(folder: BytePath): boolean {
     const note = (name: BytePath): void => {
       this.heardFrom.add(folder);
       if (this.seen.size < MOST.names) this.seen.add(joinPath(folder, name));
     };
-    return unlessRefused(() => this.watchers.push(this.startWatch(locate(this.work.place, folder), note)));
-  }
-}
-
-/** False if a folder is missing or cannot be written, or the system has no watch to spare. */
-function unlessRefused(step: () => unknown): boolean {
-  try {
-    step();
-    return true;
-  } catch (error) {
-    if (!errorCode(error)) throw error;
-    return false;
+    const watcher = unlessRefused(() => this.startWatch(locate(this.work.place, folder), note));
+    if (watcher) this.watchers.push(watcher);
+    return watcher !== undefined;
   }
 }

@@ -1,7 +1,7 @@
 import type { BytePath } from "../../os/byte-paths.ts";
-import { failure } from "../../os/errors.ts";
+import { failure, isTrouble, unlessTrouble } from "../../os/errors.ts";
 import type { RunResult, RunSpec, Stream } from "../../process/run.ts";
-import { type Cache, isTrouble } from "../cache.ts";
+import type { Cache } from "../cache.ts";
 import type { Key, Work } from "../key/key.ts";
 import { watchInputs } from "../key/steadiness.ts";
 import type { Surroundings } from "../trace/scope.ts";
@@ -51,12 +51,9 @@ async function runWatched({ cache, work, key, run }: RecordedRun, sinks: Sinks):
   const writes = await watchOutputs(work.place, work.rule.outputs);
   const result = await run(sinks);
   const { written, clears } = writes();
-  const observation = { hash: key.hash, written, clears };
   // Also for a run that is not stored, since what it wrote may later be left over.
-  const addedBytes = await noteWritten(cache, work, written).catch((error) =>
-    isTrouble(error) ? 0 : Promise.reject(error),
-  );
-  return { result, observe: async () => ({ ...observation, addedBytes }) };
+  const addedBytes = await unlessTrouble(noteWritten(cache, work, written));
+  return { result, observe: async () => ({ hash: key.hash, written, clears, addedBytes }) };
 }
 
 async function store(recorded: RecordedRun, recording: Recording, result: RunResult, seen: Observation): Promise<void> {

@@ -1,6 +1,6 @@
 import { type Dirent, readdirSync, readFileSync, readlinkSync } from "node:fs";
 import { type BytePath, toBuffer, toText } from "../../os/byte-paths.ts";
-import { errorCode, failure } from "../../os/errors.ts";
+import { failure, unlessRefused } from "../../os/errors.ts";
 import { readOneStamp, STAMP } from "../../os/platform/stamps.ts";
 import { sha256 } from "../cache.ts";
 import { KIND, kindOfMode } from "../files/contents.ts";
@@ -65,13 +65,8 @@ function letterOf(entry: Dirent): string {
 
 /** A folder's names, each after a letter for its type, which a listing also tells. None if it cannot be listed. */
 export function entriesOf(folder: BytePath): string[] {
-  try {
-    const entries = readdirSync(toBuffer(folder), { withFileTypes: true, encoding: "latin1" });
-    return entries.map((entry) => letterOf(entry) + entry.name);
-  } catch (error) {
-    if (errorCode(error)) return [];
-    throw error;
-  }
+  const entries = unlessRefused(() => readdirSync(toBuffer(folder), { withFileTypes: true, encoding: "latin1" }));
+  return (entries ?? []).map((entry) => letterOf(entry) + entry.name);
 }
 
 export function hashOfFile(path: BytePath, { kind, size }: Look): string | undefined {

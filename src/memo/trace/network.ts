@@ -1,4 +1,5 @@
-import { type Address, protocolOf, receiversAt, socketInode } from "../../os/platform/sockets.ts";
+import { socketInode } from "../../os/platform/linux-processes.ts";
+import { type Address, protocolOf, receiversAt } from "../../os/platform/sockets.ts";
 import { NAME_SERVICE } from "./tools.ts";
 
 const DNS_PORT = 53;

@@ -1,5 +1,6 @@
+import { isTrouble } from "../../os/errors.ts";
 import { listNames } from "../../os/platform/listing.ts";
-import { type Cache, isTrouble, sha256 } from "../cache.ts";
+import { type Cache, sha256 } from "../cache.ts";
 import { encodeContents } from "../files/contents.ts";
 import { type Key, listsInputs, observeInputs, type Work } from "../key/key.ts";
 import type { Lookup } from "../lookup.ts";

@@ -1,5 +1,5 @@
 import { errorCode, unlessMissing } from "../errors.ts";
-import { makeFolder, move } from "../small-files.ts";
+import { exists, makeFolder, move } from "../small-files.ts";
 import { renameWith } from "./flagged-rename.ts";
 import { checked, cString, IS_MAC, lazyLibc } from "./libc.ts";
 
@@ -11,11 +11,13 @@ const mac = lazyLibc({
 });
 const both = lazyLibc({ mkfifo: { args: ["ptr", "u32"], returns: "i32" } });
 const access = lazyLibc({
+  access: { args: ["ptr", "i32"], returns: "i32" },
   chmod: { args: ["ptr", "u32"], returns: "i32" },
   lchown: { args: ["ptr", "i32", "u32"], returns: "i32" },
 });
 
 const KEEP_OWNER = -1;
+const MAY_WRITE = 2;
 const AT_FDCWD = -100;
 const AT_SYMLINK_NOFOLLOW = 0x100;
 const STATX_BASIC_STATS = 0x7ff;
@@ -89,4 +91,10 @@ export function systemTempFolder(): string {
   const bytes = new Uint8Array(1024);
   const length = mac().confstr(CS_DARWIN_USER_TEMP_DIR, bytes, bytes.length);
   return length > 1 ? new TextDecoder().decode(bytes.subarray(0, length - 1)).replace(/\/$/, "") : "/tmp";
+}
+
+/** Whether files can be made in this folder, or in the nearest one above it if it is missing. */
+export function mayWriteIn(folder: string): boolean {
+  if (exists(folder) || folder === "") return access().access(cString(folder || "/"), MAY_WRITE) === 0;
+  return mayWriteIn(folder.slice(0, Math.max(folder.lastIndexOf("/"), 0)));
 }

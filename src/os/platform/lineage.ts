@@ -61,7 +61,6 @@ export function withMark<T>(mark: string, spawn: (marked: boolean, env?: Record<
 }
 
 export function markOf(pid: number): string | undefined {
-  if (IS_MAC)
-    return (require("./working-folders.ts") as typeof import("./working-folders.ts")).variableOf(pid, MARK_VARIABLE);
-  return /^Max file locks +(\S+)/m.exec(readProcFile(`${pid}/limits`))?.[1];
+  if (!IS_MAC) return /^Max file locks +(\S+)/m.exec(readProcFile(`${pid}/limits`))?.[1];
+  return (require("./process-details.ts") as typeof import("./process-details.ts")).variableOf(pid, MARK_VARIABLE);
 }

@@ -128,6 +128,21 @@ export function readProcLink(path: string): string {
   return new TextDecoder().decode(target.subarray(0, Math.max(length, 0)));
 }
 
+export function socketInode(pid: number, fd: number): string | undefined {
+  return /^socket:\[(\d+)\]$/.exec(readProcLink(`${pid}/fd/${fd}`))?.[1];
+}
+
+const LISTENING = "0A";
+
+/** Reads a table such as /proc/net/tcp. */
+export function parseSockets(table: string): { inode: string; port: number; isListening: boolean }[] {
+  return table.split("\n").flatMap((line) => {
+    const [, local = "", , state, , , , , , inode = ""] = line.trim().split(/\s+/);
+    const port = local.split(":")[1];
+    return port ? [{ inode, port: Number.parseInt(port, 16), isListening: state === LISTENING }] : [];
+  });
+}
+
 export function inspect(pid: number): ProcessInfo | undefined {
   if (depth() === 0) return parseStat(readRaw(`${pid}/stat`));
   const procNumber = procNumberOf(pid);

@@ -1,3 +1,4 @@
+import { unlessRefused } from "../errors.ts";
 import { readRecord } from "../small-files.ts";
 import { MB } from "../units.ts";
 import { IS_MAC } from "./libc.ts";
@@ -78,11 +79,7 @@ export function parseLinuxMemory(read: ReadFile): Memory {
 
 /** A sensor that cannot be read says nothing. */
 function orNothing(read: () => string | undefined): string {
-  try {
-    return read() ?? "";
-  } catch {
-    return "";
-  }
+  return unlessRefused(read) ?? "";
 }
 
 export function readMemory(): Memory {

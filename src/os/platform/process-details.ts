@@ -1,19 +1,25 @@
-import { checked, cString, IS_MAC, lazyLibc } from "./libc.ts";
-import { readProcFile, readProcLink, translate } from "./linux-processes.ts";
+import { unlessRefused } from "../errors.ts";
+import { IS_MAC, lazyLibc } from "./libc.ts";
+import { parseSockets, readProcFile, readProcLink, socketInode, translate } from "./linux-processes.ts";
 import { listNames } from "./listing.ts";
+import { inspectAll } from "./processes.ts";
 
 // What is known of another process beyond its place in the table. Each is empty where the system does not tell.
 
-const libc = lazyLibc({ access: { args: ["ptr", "i32"], returns: "i32" } });
-const mac = lazyLibc({ sysctl: { args: ["ptr", "u32", "ptr", "ptr", "ptr", "usize"], returns: "i32" } });
+const mac = lazyLibc({
+  proc_pidinfo: { args: ["i32", "i32", "u64", "ptr", "i32"], returns: "i32" },
+  sysctl: { args: ["ptr", "u32", "ptr", "ptr", "ptr", "usize"], returns: "i32" },
+});
 
+// From <sys/sysctl.h>.
 const CTL_KERN = 1;
 const KERN_PROCARGS2 = 49;
-const LARGEST_ARGUMENTS = 2 ** 20;
-const MAY_WRITE = 2;
-const TCP_LISTEN = "0A";
+const MOST_ARGUMENT_BYTES = 2 ** 20;
+// From <sys/proc_info.h>: two `vnode_info_path`s, the working folder first, each a `vnode_info` and then a path.
+const PROC_PIDVNODEPATHINFO = 9;
+export const VNODE_PATH_INFO = { size: 2352, path: 152, pathLength: 1024 };
 
-export interface Invocation {
+interface Invocation {
   argv: string[];
   /** `NAME=VALUE` words, as they were when it started. */
   environment: string[];
@@ -28,40 +34,52 @@ export function parseProcessArguments(bytes: Uint8Array): Invocation {
   return { argv: words.slice(0, count), environment: rest.slice(0, rest.indexOf("")) };
 }
 
-function wordsIn(path: string): string[] {
-  return (require("node:fs").readFileSync(path, "utf8") as string).split("\0").slice(0, -1);
+let argumentSpace: Uint8Array | undefined;
+
+function macInvocation(pid: number): Invocation {
+  argumentSpace ??= new Uint8Array(MOST_ARGUMENT_BYTES);
+  const name = new Int32Array([CTL_KERN, KERN_PROCARGS2, pid]);
+  const length = new BigUint64Array([BigInt(argumentSpace.length)]);
+  const isRead = mac().sysctl(name, name.length, argumentSpace, length, null, 0) === 0 && Number(length[0]) >= 4;
+  return isRead ? parseProcessArguments(argumentSpace.subarray(0, Number(length[0]))) : { argv: [], environment: [] };
 }
 
-function orNone<T>(read: () => T): T | undefined {
-  try {
-    return read();
-  } catch {
-    return undefined;
-  }
+function linuxWords(pid: number, file: "cmdline" | "environ"): string[] {
+  const read = (): string => require("node:fs").readFileSync(`/proc/${translate(`${pid}/${file}`)}`, "utf8");
+  return unlessRefused(read)?.split("\0").slice(0, -1) ?? [];
 }
 
-export function invocationOf(pid: number): Invocation {
-  if (!IS_MAC) {
-    const [argv = [], environment = []] = ["cmdline", "environ"].map((name) =>
-      orNone(() => wordsIn(`/proc/${translate(`${pid}/${name}`)}`)),
-    );
-    return { argv, environment };
-  }
-  const [name, bytes] = [new Int32Array([CTL_KERN, KERN_PROCARGS2, pid]), new Uint8Array(LARGEST_ARGUMENTS)];
-  const length = new BigUint64Array([BigInt(bytes.length)]);
-  const read = (): Invocation => {
-    checked("sysctl", () => mac().sysctl(name, name.length, bytes, length, null, 0));
-    return parseProcessArguments(bytes.subarray(0, Number(length[0])));
-  };
-  return orNone(read) ?? { argv: [], environment: [] };
+export function argumentsOf(pid: number): string[] {
+  return IS_MAC ? macInvocation(pid).argv : linuxWords(pid, "cmdline");
 }
 
-/** Reads /proc/net/tcp: the port of each listening socket, by its inode. */
-export function parseListeners(table: string): [inode: string, port: number][] {
-  return table.split("\n").flatMap((line): [string, number][] => {
-    const [, local = "", , state, , , , , , inode = ""] = line.trim().split(/\s+/);
-    return state === TCP_LISTEN ? [[inode, Number.parseInt(local.slice(local.indexOf(":") + 1), 16)]] : [];
-  });
+export function environmentOf(pid: number): string[] {
+  return IS_MAC ? macInvocation(pid).environment : linuxWords(pid, "environ");
+}
+
+/** A variable that a process was started with. */
+export function variableOf(pid: number, name: string): string | undefined {
+  return environmentOf(pid)
+    .find((entry) => entry.startsWith(`${name}=`))
+    ?.slice(name.length + 1);
+}
+
+export function parseWorkingFolder(vnodePathInfo: Uint8Array): string {
+  const path = vnodePathInfo.subarray(VNODE_PATH_INFO.path, VNODE_PATH_INFO.path + VNODE_PATH_INFO.pathLength);
+  return new TextDecoder().decode(path).split("\0")[0] as string;
+}
+
+export function workingFolder(pid: number): string {
+  if (!IS_MAC) return readProcLink(`${pid}/cwd`);
+  const info = new Uint8Array(VNODE_PATH_INFO.size);
+  mac().proc_pidinfo(pid, PROC_PIDVNODEPATHINFO, 0, info, info.length);
+  return parseWorkingFolder(info);
+}
+
+/** The processes, among those that drover may look at, whose working folder is this one or lies in it. */
+export function processesIn(realFolder: string): number[] {
+  const pids = inspectAll().map(({ pid }) => pid);
+  return pids.filter((pid) => `${workingFolder(pid)}/`.startsWith(`${realFolder}/`));
 }
 
 /** Reads `lsof -Fn`. */
@@ -70,24 +88,17 @@ export function parseLsofPorts(output: string): number[] {
 }
 
 function linuxPorts(pid: number): number[] {
-  const targets = listNames(`/proc/${translate(`${pid}/fd`)}`).map((fd) => readProcLink(`${pid}/fd/${fd}`));
-  const sockets = new Set(targets.flatMap((target) => /^socket:\[(\d+)\]$/.exec(target)?.[1] ?? []));
+  const descriptors = listNames(`/proc/${translate(`${pid}/fd`)}`);
+  const sockets = new Set(descriptors.flatMap((fd) => socketInode(pid, Number(fd)) ?? []));
   if (sockets.size === 0) return [];
   // The process's own tables, since it may live in another network namespace. Listeners come first in them.
-  const listeners = ["tcp", "tcp6"].flatMap((table) => parseListeners(readProcFile(`${pid}/net/${table}`)));
-  return listeners.flatMap(([inode, port]) => (sockets.has(inode) ? [port] : []));
+  const all = ["tcp", "tcp6"].flatMap((table) => parseSockets(readProcFile(`${pid}/net/${table}`)));
+  return all.filter(({ inode, isListening }) => isListening && sockets.has(inode)).map(({ port }) => port);
 }
 
 /** The TCP ports that it listens on. */
 export function listeningPorts(pid: number): number[] {
   const lsof = ["/usr/sbin/lsof", "-nP", "-a", "-p", String(pid), "-iTCP", "-sTCP:LISTEN", "-Fn"];
-  const ports = orNone(() => (IS_MAC ? parseLsofPorts(Bun.spawnSync(lsof).stdout.toString()) : linuxPorts(pid)));
+  const ports = unlessRefused(() => (IS_MAC ? parseLsofPorts(Bun.spawnSync(lsof).stdout.toString()) : linuxPorts(pid)));
   return [...new Set(ports)].sort((a, b) => a - b);
-}
-
-/** Whether files can be made in this folder, or in the nearest one above it if it is missing. */
-export function mayWriteIn(folder: string): boolean {
-  const isThere = libc().access(cString(folder || "/"), 0) === 0;
-  if (isThere || folder === "") return libc().access(cString(folder || "/"), MAY_WRITE) === 0;
-  return mayWriteIn(folder.slice(0, Math.max(folder.lastIndexOf("/"), 0)));
 }

@@ -2,14 +2,13 @@ import { readFileSync } from "node:fs";
 import type { BytePath } from "../byte-paths.ts";
 import { unlessMissing } from "../errors.ts";
 import { cString, lazyLibc } from "./libc.ts";
-import { readProcLink } from "./linux-processes.ts";
+import { parseSockets } from "./linux-processes.ts";
 
 // Linux's socket addresses, and its tables of who listens where.
 
 const libc = lazyLibc({ getxattr: { args: ["ptr", "ptr", "ptr", "usize"], returns: "i32" } });
 
 const FAMILY = { none: 0, unix: 1, ip4: 2, ip6: 10, netlink: 16 };
-const LISTENING = "0A";
 
 export type Address =
   | { kind: "path"; path: BytePath }
@@ -38,10 +37,6 @@ export function parseAddress(bytes: Buffer): Address | undefined {
   return { kind: "ip", host, port: bytes.readUInt16BE(2), isLocal: /^(0{31}[01]|0{20}ffff7f.{6})$/.test(hex) };
 }
 
-export function socketInode(pid: number, fd: number): string | undefined {
-  return /^socket:\[(\d+)\]$/.exec(readProcLink(`${pid}/fd/${fd}`))?.[1];
-}
-
 export function protocolOf(pid: number, fd: number): Protocol {
   const name = Buffer.alloc(32);
   libc().getxattr(cString(`/proc/${pid}/fd/${fd}`), cString("system.sockprotoname"), name, name.length);
@@ -50,11 +45,9 @@ export function protocolOf(pid: number, fd: number): Protocol {
 
 /** The inodes of the sockets that take what is sent to a local port, in the network that `pid` is in. */
 export function receiversAt(pid: number, protocol: "tcp" | "udp", port: number): string[] {
-  const ending = `:${port.toString(16).toUpperCase().padStart(4, "0")}`;
-  return [protocol, `${protocol}6`].flatMap((table) =>
-    (unlessMissing(() => readFileSync(`/proc/${pid}/net/${table}`, "latin1")) ?? "").split("\n").flatMap((line) => {
-      const [, local, , state, , , , , , inode = ""] = line.trim().split(/ +/);
-      return local?.endsWith(ending) && (protocol === "udp" || state === LISTENING) ? [inode] : [];
-    }),
-  );
+  const read = (table: string): string =>
+    unlessMissing(() => readFileSync(`/proc/${pid}/net/${table}`, "latin1")) ?? "";
+  return parseSockets(read(protocol) + read(`${protocol}6`))
+    .filter((socket) => socket.port === port && (protocol === "udp" || socket.isListening))
+    .map(({ inode }) => inode);
 }

@@ -10,7 +10,7 @@ import { sweepSessions } from "../../../governor/sessions/leftovers.ts";
 import { leaveKeeper, liveSession, openSession } from "../../../governor/sessions/sessions.ts";
 import { readStatus } from "../../../governor/status.ts";
 import { errorMessage } from "../../../os/errors.ts";
-import { mayWriteIn } from "../../../os/platform/process-details.ts";
+import { mayWriteIn } from "../../../os/platform/folders.ts";
 import { shellQuote } from "../../../os/shell/quote.ts";
 import { makeFolders } from "../../../os/small-files.ts";
 import { linkLatest, linkSession, makeShims } from "../shims/folder.ts";

@@ -7,7 +7,7 @@ import { identify, isOwnedBy } from "../../../governor/leases/owners.ts";
 import { type AgentCli, type Claimant, sessionNames } from "../../../governor/sessions/claimant.ts";
 import { awaitKeeper, closeSession, readSession } from "../../../governor/sessions/sessions.ts";
 import { noteCall } from "../../../governor/sessions/subagents.ts";
-import { invocationOf } from "../../../os/platform/process-details.ts";
+import { argumentsOf } from "../../../os/platform/process-details.ts";
 import { ancestorsOf } from "../../../os/platform/processes.ts";
 import { removeFile } from "../../../os/small-files.ts";
 import { sessionLink } from "../shims/places.ts";
@@ -22,7 +22,7 @@ export function callingCli({ cli }: HookEvent): AgentCli {
 }
 
 function isHookShell(pid: number): boolean {
-  const [program = "", ...args] = invocationOf(pid).argv;
+  const [program = "", ...args] = argumentsOf(pid);
   return /(^|\/)(ba|da|z)?sh$/.test(program) && args.some((word) => /^-l?c$/.test(word));
 }
 

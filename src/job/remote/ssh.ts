@@ -1,7 +1,7 @@
 import type { Host } from "../../config/hosts.ts";
 import { shellQuote } from "../../os/shell/quote.ts";
-import type { Carrier } from "../remote/connection.ts";
-import { SERVE_FLAG } from "../remote/protocol.ts";
+import type { Carrier } from "./connection.ts";
+import { SERVE_FLAG } from "./protocol.ts";
 
 /** Where the command that `doctor` suggests puts drover. A shell that ssh starts seldom has it on its PATH. */
 export const USUAL_FOLDER = ".local/bin";

@@ -1,6 +1,6 @@
 import { MB } from "../../os/units.ts";
-import type { Carrier } from "../remote/connection.ts";
-import { SERVE_FLAG } from "../remote/protocol.ts";
+import type { Carrier } from "./connection.ts";
+import { SERVE_FLAG } from "./protocol.ts";
 import { serveLine } from "./ssh.ts";
 
 /** What a job asks of Slurm. */
