@@ -11,7 +11,7 @@ import {
   symlinkSync,
   writeFileSync,
 } from "node:fs";
-import { until } from "../support/sandbox.ts";
+import { DROVER, until } from "../support/sandbox.ts";
 import { skips } from "./servers.ts";
 import { awaiting, useHosts } from "./support.ts";
 
@@ -216,6 +216,15 @@ describe.skipIf(skips("hosts"))("over ssh", () => {
     box.write("a.txt", "two\n");
     expect((await run("--probe")).code).toBe(1);
     expect(await run()).toMatchObject({ code: 0, stdout: "two\n", stderr: "" });
+  });
+
+  test("under multi-run, the memo on the host does not answer", async () => {
+    const box = await scene();
+    const traced = [DROVER, "gate", "--on", "big", "--trace", "--", "cat", "a.txt"];
+    await box.spawn(traced).done;
+    expect((await box.spawn(traced).done).stderr).toContain("on big: memo hit");
+    const fresh = await box.spawn(traced, { env: { DROVER_RUN_FRESH: "1" } }).done;
+    expect(fresh).toMatchObject({ code: 0, stdout: "one\n", stderr: "" });
   });
 
   test("a job that is already remote is not sent on", async () => {

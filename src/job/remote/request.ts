@@ -1,10 +1,10 @@
 import { relative, resolve } from "node:path";
 import type { Host } from "../../config/hosts.ts";
 import { readReplicaRules } from "../../config/project.ts";
-import { stateFolder } from "../../config/variables.ts";
+import { stateFolder, variable } from "../../config/variables.ts";
 import { isOutside, type Place } from "../../memo/files/place.ts";
+import { checkVariableName } from "../../memo/key/variables.ts";
 import { parseOutputs } from "../../memo/store/outputs.ts";
-import { usageError } from "../../os/errors.ts";
 import { exists } from "../../os/small-files.ts";
 import { openRepository } from "../../workspace/git/repository.ts";
 import { replicaAt } from "../../workspace/records.ts";
@@ -57,11 +57,10 @@ export function landingsOf(errand: Errand): Map<Area, Selection> {
 
 /** Those that the job sets and those that it names. One that is unset here is unset there. */
 export function variablesOf({ asked, remote }: Errand): Job["env"] {
-  const names = [...(remote.env ?? []), ...(asked.memo?.env ?? [])];
-  const odd = names.find((name) => !/^[^=\s,$*\0]+$/.test(name));
-  if (odd !== undefined) {
-    throw usageError(`--env needs one variable's name, not "${odd.replace(/=.*/s, "=...")}"`, "repeat it for each");
-  }
+  const named = [...(remote.env ?? []), ...(asked.memo?.env ?? [])];
+  for (const name of named) checkVariableName("--env", name);
+  // Under multi-run the host's memo must not answer either.
+  const names = variable("DROVER_RUN_FRESH") ? [...named, "DROVER_RUN_FRESH"] : named;
   return { ...Object.fromEntries(names.map((name) => [name, process.env[name] ?? null])), ...asked.env };
 }
 

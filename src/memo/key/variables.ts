@@ -74,16 +74,17 @@ export function countedVariables(environment: Environment, ignoring: readonly st
   return counted;
 }
 
-function checkName(flag: string, name: string, allowed: RegExp): void {
-  if (allowed.test(name)) return;
+/** Only --ignore-env takes a glob. */
+export function checkVariableName(flag: "--env" | "--ignore-env", name: string): void {
+  if ((flag === "--env" ? /^[^=\s,$*\0]+$/ : /^[^=\s,$!\0]+$/).test(name)) return;
   throw usageError(`${flag} needs one variable's name, not "${name.replace(/=.*/s, "=...")}"`, "repeat it for each");
 }
 
 /** The variables of a key, sorted. Values may be secret, so only their hashes are given; null stands for unset. */
 export function hashVariables({ place, rule, command }: Work): [name: string, hash: string | null][] {
-  for (const name of rule.env) checkName("--env", name, /^[^=\s,$*\0]+$/);
+  for (const name of rule.env) checkVariableName("--env", name);
   const { ignoreEnv = [] } = rule.trace ?? {};
-  for (const name of ignoreEnv) checkName("--ignore-env", name, /^[^=\s,$!\0]+$/);
+  for (const name of ignoreEnv) checkVariableName("--ignore-env", name);
   const environment: Environment = { ...process.env, ...command.env };
   const given = Object.keys(command.env ?? {}).filter((name) => !rule.unkeyed?.includes(name));
   const values: Environment = rule.trace ? countedVariables(environment, ignoreEnv) : {};
