@@ -1,15 +1,10 @@
-import { readHost } from "../config/hosts.ts";
+import { isOnHost, readHost } from "../config/hosts.ts";
 import type { Check } from "../config/project.ts";
-import { variable } from "../config/variables.ts";
 import type { RemoteSettings } from "../job/job.ts";
-
-function isOnHostAlready(): boolean {
-  return variable("DROVER_REMOTE") !== undefined;
-}
 
 /** The host that `--on` leads to. An unknown one is a usage error here, before any work, and not each job's result. */
 export function chosenHost(name: string | undefined): string | undefined {
-  return name === undefined || isOnHostAlready() ? undefined : readHost(name).name;
+  return name === undefined || isOnHost() ? undefined : readHost(name).name;
 }
 
 /** The checks as `--on` asks for them. */
@@ -29,5 +24,5 @@ export function withRemote(checks: readonly Check[], more: Partial<RemoteSetting
 
 /** Then their tree on this machine needs only its files: the host installs and sets up its own. */
 export function allRunElsewhere(checks: readonly Check[]): boolean {
-  return !isOnHostAlready() && checks.every(({ job }) => job.remote);
+  return !isOnHost() && checks.every(({ job }) => job.remote);
 }

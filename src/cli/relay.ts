@@ -3,7 +3,7 @@ import { MB } from "../os/units.ts";
 import { write, writeError } from "./output.ts";
 
 const LONGEST_NAP_MS = 50;
-/** So that the supervisor has declared the timeout first. */
+/** Output is held back only this long after the deadline, by when the supervisor has declared the timeout. */
 const MARGIN_MS = 500;
 /** More than a command's pipes hold when it ends, so only one that is past its deadline can lose output. */
 const MOST_HELD_BYTES = 4 * MB;

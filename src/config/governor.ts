@@ -9,7 +9,7 @@ import { MB } from "../os/units.ts";
 import { machineConfig } from "./machine.ts";
 import { folderVariable, sizeVariable, stateFolder, variable, wholeVariable } from "./variables.ts";
 
-/** The default queue of whoever gets there first. */
+/** The default queue. It belongs to the first user who makes it, and others get one with their uid in its name. */
 export function machineFolder(): string {
   return `${systemTempFolder()}/one-govern`;
 }

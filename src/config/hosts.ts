@@ -4,6 +4,7 @@ import { nearest } from "../os/nearest.ts";
 import { MB } from "../os/units.ts";
 import { machineConfig, machineConfigPath } from "./machine.ts";
 import { badKey, DURATION, isText, type Kind, readTable, SIZE, TEXT } from "./table.ts";
+import { variable } from "./variables.ts";
 
 /** Another machine: `[hosts.NAME]` in config.toml. It has `ssh`, `slurm` or both. */
 export interface Host {
@@ -30,6 +31,11 @@ const WORDS: Kind<string[]> = {
 };
 
 const HOST_KEYS = { ssh: TEXT, "ssh-options": WORDS, slurm: WORDS, drover: TEXT, disk: SIZE, silence: DURATION };
+
+/** A job that runs on a host is not sent on to another. */
+export function isOnHost(): boolean {
+  return variable("DROVER_REMOTE") !== undefined;
+}
 
 export function readHost(name: string): Host {
   const document = machineConfig();

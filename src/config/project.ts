@@ -1,7 +1,6 @@
 import type { Job } from "../job/job.ts";
 import { usageError } from "../os/errors.ts";
 import { TURN_KEYS } from "./queue-keys.ts";
-import { checkNeeds, type ReplicaRules, replicaRulesIn } from "./replica-rules.ts";
 import { badKey, DURATION, isText, type Kind, LIST, readKeys, readTable, SIZE, SWITCH, TABLE, TEXT } from "./table.ts";
 import { readToml, type TomlDocument } from "./toml.ts";
 
@@ -25,6 +24,16 @@ export interface HookRules {
   stopChecks: boolean;
   /** Shims trace the tests, type checks and builds that are no check. */
   trace: boolean;
+}
+
+/** How every tree that drover makes is prepared: `[replica]` in drover.toml. The commands are shell lines. */
+export interface ReplicaRules {
+  /** Ignored files to copy from the parent, in gitignore's syntax. */
+  copy: readonly string[];
+  setup?: string;
+  /** Runs before `setup`, where the lock files differ from those of the copied packages. */
+  install?: string;
+  teardown?: string;
 }
 
 export interface ProjectConfig {
@@ -123,6 +132,31 @@ function checkIn(document: TomlDocument, name: string): Check {
   };
 }
 
+/** Refuses a check that could never run, because it needs an unknown check or, through others, itself. */
+function checkNeeds(document: TomlDocument, checks: readonly Check[]): void {
+  const needsOf = new Map(checks.map(({ name, needs = [] }) => [name, needs]));
+  const sound = new Set<string>();
+  const follow = (chain: readonly string[], name: string): void => {
+    if (sound.has(name)) return;
+    const keys = ["checks", name, "needs"];
+    const path = [...chain, name];
+    for (const needed of needsOf.get(name) ?? []) {
+      const known = `there are: ${[...needsOf.keys()].join(", ")}`;
+      if (!needsOf.has(needed)) throw badKey(document, keys, `names "${needed}", which is no check`, known);
+      const circle = [...path.slice(path.indexOf(needed)), needed].join(" needs ");
+      if (path.includes(needed)) throw badKey(document, keys, `goes in a circle: ${circle}`, "remove one of those");
+      follow(path, needed);
+    }
+    sound.add(name);
+  };
+  for (const { name } of checks) follow([], name);
+}
+
+function replicaRulesIn(document: TomlDocument): ReplicaRules {
+  const table = readTable(document, ["replica"], { copy: LIST, setup: TEXT, install: TEXT, teardown: TEXT });
+  return { ...table, copy: table.copy ?? [] };
+}
+
 function hookRulesIn(document: TomlDocument | undefined): HookRules {
   const table = document ? readKeys(document, ["hook"], HOOK_KEYS) : {};
   const { heavy = [], light = [], "stop-checks": stopChecks = false, trace = false } = table;
@@ -137,6 +171,7 @@ export function readProjectConfig(root: string): ProjectConfig | undefined {
   const names = Object.keys(readTable(document, [], TOP_KEYS).checks ?? {});
   if (names.length > MOST_CHECKS) throw usageError(`${path} has more than ${MOST_CHECKS} checks`);
   if (names.includes("__proto__")) throw usageError(`${path}: a check cannot be named __proto__`);
+  // These two are read only to report their mistakes.
   readTable(document, ["hook"], HOOK_KEYS);
   replicaRulesIn(document);
   const checks = names.map((name) => checkIn(document, name));

@@ -41,6 +41,13 @@ export function privateFolder({ folder }: Governor): string {
   return `${folder}/.drover`;
 }
 
+export const SPARE_PREFIX = "spare-";
+
+/** A new path at which to make something before it gets its real name. `sweepSpares` removes what is left there. */
+export function sparePath(governor: Governor): string {
+  return `${privateFolder(governor)}/${SPARE_PREFIX}${process.pid}-${Math.random().toString(36).slice(2)}`;
+}
+
 /** Opens something that this process has just made to whoever may write to the queue's folder. */
 export function share({ sharing }: Governor, path: string, kind: "file" | "folder" = "file"): void {
   if (!sharing) return;

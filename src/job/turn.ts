@@ -43,7 +43,7 @@ interface JobIdentity {
 }
 
 /** A replica is a linked work tree with a record under its folder's name. */
-function replicaAt(root: string, repository: string): string | null {
+function replicaNameAt(root: string, repository: string): string | null {
   if (repository === root || repository === `${root}/.git`) return null;
   const name = root.slice(root.lastIndexOf("/") + 1);
   return readRecord(`${repository}/drover/replicas/${name}.json`)?.includes(JSON.stringify(root)) ? name : null;
@@ -55,7 +55,7 @@ function identityOf({ label, argv, cwd, turn, stdout }: Job): JobIdentity {
   const repository = root ? repositoryOf(root) : folder;
   const facts = {
     folder,
-    replica: root ? replicaAt(root, repository) : null,
+    replica: root ? replicaNameAt(root, repository) : null,
     agent: agentName() ?? null,
     priority: turn?.priority ?? "normal",
     host: turn?.host ?? null,
@@ -106,7 +106,12 @@ export async function withTurn<T>(
     variable("GOVERN_DISABLE") === "1"
       ? undefined
       : await acquire(governor, {
-          ...{ jobId: identity.id, label, facts, cpus, isGate: true, ownerPid: process.pid },
+          jobId: identity.id,
+          label,
+          facts,
+          cpus,
+          isGate: true,
+          ownerPid: process.pid,
           locks: [...locks],
           wantsSlot: !noSlot,
           priceMb: memBytes === undefined ? learned.priceMb : Math.ceil(memBytes / MB),

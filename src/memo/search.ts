@@ -1,18 +1,50 @@
-import { isTrouble } from "../os/errors.ts";
+import { unlessTrouble } from "../os/errors.ts";
 import type { Cache } from "./cache.ts";
-import type { Work } from "./key/key.ts";
-import { type Lookup, lookUp } from "./lookup.ts";
+import { computeKey, type Key, type Work } from "./key/key.ts";
+import type { SharedSettings } from "./shared/backends.ts";
+import type { SharedStore } from "./shared/shared-store.ts";
 import type { Entry } from "./store/entry.ts";
 import { isInFlight } from "./store/flight.ts";
-import { Results, type Streams } from "./store/results.ts";
+import { Results, type StreamLayout } from "./store/results.ts";
 import type { Surroundings } from "./trace/scope.ts";
 
+/** Where to look for a result of the files as they are at one moment. */
+export interface Lookup {
+  key: Key;
+  /** The hashes under which one may be stored, the likeliest first. */
+  hashes(): AsyncIterable<string> | Iterable<string>;
+  /** For a traced command: the hash under a read set that is not yet among its own. */
+  hashUnder?(readSet: Buffer): Promise<string | undefined>;
+  /** The flights that would give one. A run of this call takes the first. */
+  flights(): Promise<string[]>;
+  /** Whether another run has since shown a further place to look. */
+  isOutdated(): boolean;
+}
+
+async function lookUp(cache: Cache, work: Work, surroundings: () => Surroundings): Promise<Lookup> {
+  const key = await computeKey(cache, work);
+  if (work.isTraced)
+    return new (await import("./trace/traced-lookup.ts")).TracedLookup(cache, work, key, surroundings());
+  return { key, hashes: () => [key.hash], flights: async () => [key.hash], isOutdated: () => false };
+}
+
+/** The settings that only some searches need, and that are read only then. */
+interface LateSettings {
+  surroundings(): Surroundings;
+  shared(): SharedSettings | undefined;
+}
+
 /**
- * One call's search of the store and the runs in flight. A traced call that may fall back to the ordinary key has a
+ * One call's search of the stores and the runs in flight. A traced call that may fall back to the ordinary key has a
  * lookup of each kind, so that a caller which can trace and one in a sandbox which cannot still share one run.
  */
 export class Search {
-  readonly results: Results;
+  /** Set if the command has to run whatever is stored, as under --force. */
+  ignoresStored = false;
+  /** Why the command cannot be traced here, once `fallBack` has found that it cannot. */
+  tracingObstacle: string | undefined;
+  private readonly results: Results;
+  private shared: SharedStore | undefined;
   private traced: Lookup | undefined;
   private ordinary: Lookup | undefined;
   private hasWaited = false;
@@ -20,8 +52,8 @@ export class Search {
   constructor(
     private readonly cache: Cache,
     private readonly work: Work,
-    streams: Streams,
-    private readonly surroundings: () => Surroundings,
+    streams: StreamLayout,
+    private readonly settings: LateSettings,
   ) {
     this.results = new Results(cache, work, streams);
   }
@@ -33,18 +65,47 @@ export class Search {
 
   /** Looks at the files as they are now. `afterFlight`: the call has just waited for another's run. */
   async refresh(afterFlight = false): Promise<void> {
-    const { cache, work, surroundings } = this;
-    const look = (isTraced: boolean): Promise<Lookup> => lookUp(cache, { ...work, isTraced }, surroundings);
+    const { cache, work, settings } = this;
+    const look = (isTraced: boolean): Promise<Lookup> => lookUp(cache, { ...work, isTraced }, settings.surroundings);
     this.hasWaited ||= afterFlight;
     this.traced = work.rule.trace && (await look(true));
     if (!work.isTraced) this.ordinary = await look(false);
     else if (this.hasWaited && work.rule.trace?.fallsBack) {
-      this.ordinary = await look(false).catch((error) => (isTrouble(error) ? undefined : Promise.reject(error)));
+      this.ordinary = await unlessTrouble(look(false));
     }
+  }
+
+  /**
+   * Changes to the ordinary key if tracing cannot work here and the rule allows that, and gives whether it did. Call it
+   * only after a miss: it may take a process to find out, and a traced hit needs no tracing.
+   */
+  async fallBack(): Promise<boolean> {
+    if (this.work.isTraced) this.tracingObstacle = (await import("./trace/availability.ts")).whyNoTracing();
+    if (!this.tracingObstacle || !this.work.rule.trace?.fallsBack) return false;
+    this.work.isTraced = false;
+    await this.refresh();
+    return true;
+  }
+
+  /** Copies passes for these files from the shared store, and gives whether it had any. */
+  async fetchShared(): Promise<boolean> {
+    const settings = this.settings.shared();
+    if (!settings) return false;
+    const { SharedStore } = await import("./shared/shared-store.ts");
+    this.shared = new SharedStore(settings, this.cache, this.work, this.results);
+    if (this.ignoresStored || !(await this.shared.fetch(this.lookup))) return false;
+    await this.refresh();
+    return true;
+  }
+
+  /** Uploads a pass that this call has stored, if `fetchShared` found a store that takes it. */
+  async share(path: string): Promise<void> {
+    await this.shared?.share(path, this.lookup.key);
   }
 
   /** Each entry that may be used, open until the next is asked for. */
   async *entries(): AsyncGenerator<Entry> {
+    if (this.ignoresStored) return;
     for await (const hash of this.traced?.hashes() ?? []) yield* this.results.open(hash);
     // A call that can trace takes an untraced result only from the run that it waited for.
     if (this.ordinary) yield* this.results.open(this.ordinary.key.hash, this.work.isTraced);
@@ -52,6 +113,7 @@ export class Search {
 
   /** Whether a result has been stored that this call has not tried. */
   async hasNews(): Promise<boolean> {
+    if (this.ignoresStored) return false;
     if (this.traced?.isOutdated()) await this.refresh();
     return (await this.hashes()).some((hash) => this.results.hasNews(hash));
   }
@@ -80,7 +142,7 @@ export class Search {
 
   async explainMiss(): Promise<string> {
     const { explainMiss } = await import("./key/explain.ts");
-    return this.results.refusal ?? explainMiss(this.cache, this.work, this.lookup.key, this.surroundings());
+    return this.results.refusal ?? explainMiss(this.cache, this.work, this.lookup.key, this.settings.surroundings());
   }
 
   private flights(): Promise<string[]> {

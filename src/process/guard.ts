@@ -105,7 +105,7 @@ function listTrees(): void {
 }
 
 /** Reads one word of a line to the guard. */
-export function parseGuardedTree(word: string): TreeIdentity {
+function parseGuardedTree(word: string): TreeIdentity {
   const [mark, start = "0", target] = word.split(":");
   const id = Number(target) || 0;
   return { mark: mark || undefined, leader: { pid: Math.abs(id), start }, ownsSession: id < 0 };

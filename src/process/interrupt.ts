@@ -1,5 +1,6 @@
 import { inheritedDescriptors, inspect } from "../os/platform/processes.ts";
 import { dieBy, exitAtOnce, SIGNAL_NUMBERS, takeOverSignals } from "../os/platform/signals.ts";
+import type { RunResult } from "./run.ts";
 
 // What drover gets from its caller, and what it does with signals that are meant for the command.
 
@@ -40,6 +41,12 @@ export function inheritance(): Inheritance {
 
 export function interruptOf(signal: AbortSignal | undefined): Interrupt | undefined {
   return signal?.reason instanceof Interrupt ? signal.reason : undefined;
+}
+
+/** How a run ends that this signal has aborted. */
+export function abortedResult(signal: AbortSignal | undefined): Pick<RunResult, "ending" | "exitCode"> {
+  const interrupt = interruptOf(signal);
+  return interrupt ? { ending: "interrupted", exitCode: interrupt.exitCode } : { ending: "cancelled", exitCode: 143 };
 }
 
 /** From the first call on, TERM, INT, HUP and QUIT abort this signal instead of ending drover. */

@@ -5,7 +5,7 @@ import type { ProcessInfo } from "../os/platform/process-info.ts";
 import { inspect } from "../os/platform/processes.ts";
 import { endTree, endUnseen, findStrays } from "./ending.ts";
 import { ensureGuard, ensureWitness, groupWasSignalled, guardedTrees, isCompanion, tellGuard } from "./guard.ts";
-import { forwardSignals, inheritance, interruptOf } from "./interrupt.ts";
+import { abortedResult, forwardSignals, inheritance, interruptOf } from "./interrupt.ts";
 import { launch } from "./launch.ts";
 import type { TreeIdentity } from "./membership.ts";
 import { Meter } from "./meter.ts";
@@ -19,7 +19,7 @@ const SAMPLE_MS = { first: 50, usual: 400, underLimit: 100 };
 const SAMPLING_SHARE = { usual: 0.003, underLimit: 0.02 };
 const WITNESS_DELAY_MS = 25;
 const EXIT_NOTICE_MS = 500;
-const FIXED_CODES = { "timed-out": 124, "out-of-memory": 137, cancelled: 143, "not-executable": 126, "not-found": 127 };
+const FIXED_CODES = { "timed-out": 124, "out-of-memory": 137, "not-executable": 126, "not-found": 127 };
 
 type Cause = "timed-out" | "out-of-memory" | "aborted";
 
@@ -72,11 +72,6 @@ async function watch(
     const affordableMs = Math.min((performance.now() - now) / SAMPLING_SHARE[pace], 8 * SAMPLE_MS[pace]);
     pauseMs = Math.min(2 * pauseMs, Math.max(SAMPLE_MS[pace], affordableMs));
   }
-}
-
-function abortedResult(signal: AbortSignal | undefined): Pick<RunResult, "ending" | "exitCode"> {
-  const interrupt = interruptOf(signal);
-  return interrupt ? { ending: "interrupted", exitCode: interrupt.exitCode } : fixedResult("cancelled");
 }
 
 function fixedResult(ending: Ending & keyof typeof FIXED_CODES): Pick<RunResult, "ending" | "exitCode"> {

@@ -1,7 +1,6 @@
 import { existsSync, realpathSync, symlinkSync, writeFileSync } from "node:fs";
 import { relative } from "node:path";
-import { readReplicaRules } from "../config/project.ts";
-import type { ReplicaRules } from "../config/replica-rules.ts";
+import { type ReplicaRules, readReplicaRules } from "../config/project.ts";
 import { encodeEnded } from "../os/byte-paths.ts";
 import { usageError } from "../os/errors.ts";
 import type { FileLock } from "../os/file-lock.ts";

@@ -1,7 +1,6 @@
 import { realpathSync, rmSync } from "node:fs";
 import { basename, dirname, relative, resolve } from "node:path";
-import { CONFIG_FILE } from "../config/project.ts";
-import type { ReplicaRules } from "../config/replica-rules.ts";
+import { CONFIG_FILE, type ReplicaRules } from "../config/project.ts";
 import { type BytePath, toBytePath, toText } from "../os/byte-paths.ts";
 import { attempt, runForPaths, type WorkTree, withSettings } from "../workspace/git/git.ts";
 import { foldersAbove, ignoresCaseAt, isWithin, lookAt, lookInside, under } from "../workspace/git/paths.ts";

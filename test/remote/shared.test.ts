@@ -50,6 +50,26 @@ describe("a shared folder", () => {
     expect(await machine("late")([...ORDINARY, "--ttl", "1ms"])).toMatchObject(MISS);
   });
 
+  test.each([["ordinary", []], ...(process.platform === "linux" ? [["traced", ["--trace"]]] : [])])(
+    "a pass that has failed here since does not come back from the store (%s)",
+    async (_, flags) => {
+      const { box, store } = fleet();
+      box.repository({ "a.txt": "one\n" });
+      const env = { DROVER_CONFIG: box.write("../config.toml", `[cache]\nshared = "${store}"\nwrite = true\n`) };
+      // The failure has its streams merged, and reads other files, so it is stored under another key than the pass.
+      const line = 'read answer <&3; [ "$answer" = yes ] && cat a.txt || { echo no; exit 1; }';
+      const run = (answer: string, redirect: string, ...more: string[]) => {
+        const memo = [DROVER, "memo", ...flags, ...more, "--", "sh", "-c", line];
+        return box.spawn(["sh", "-c", `echo ${answer} | "$@" 3<&0 </dev/null ${redirect}`, "sh", ...memo], { env })
+          .done;
+      };
+      expect(await run("yes", "")).toMatchObject({ code: 0, stderr: "" });
+      expect((await run("no", "")).stderr).toContain("memo hit");
+      expect((await run("no", "2>&1", "--force")).code).toBe(1);
+      expect(await run("no", "")).toMatchObject({ code: 1, stdout: "no\n" });
+    },
+  );
+
   test("a damaged entry is a miss and one warning, and a writer mends it", async () => {
     const { box, machine, stored } = fleet();
     await machine("ci", true)();

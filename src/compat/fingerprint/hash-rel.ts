@@ -12,7 +12,7 @@ import { FILE_TYPE } from "../../os/platform/stamps.ts";
 import { workTreeRoot } from "../../os/work-tree.ts";
 
 /** The hash of each file under `root`, through links; empty for what is not a file. */
-export async function relativeHashes(cache: Cache, root: string, files: readonly string[]): Promise<string[]> {
+async function relativeHashes(cache: Cache, root: string, files: readonly string[]): Promise<string[]> {
   const paths = files.map((file) => realPath(toBytePath(`${root}/${file}`)) ?? "/");
   const tree = workTreeRoot(resolve(root)) ?? resolve(root);
   const survey = await hashFiles(cache, tree, await stampFiles(packPaths("/", paths)));

@@ -1,7 +1,6 @@
 import { mkdirSync } from "node:fs";
 import { join, relative } from "node:path";
-import { readReplicaRules } from "../../config/project.ts";
-import type { ReplicaRules } from "../../config/replica-rules.ts";
+import { type ReplicaRules, readReplicaRules } from "../../config/project.ts";
 import { usageError } from "../../os/errors.ts";
 import { replicaEnvironment, UnfitTree } from "../../replicas/environment.ts";
 import { fork } from "../../replicas/fork.ts";

@@ -1,6 +1,6 @@
 import { listNames } from "../../os/platform/listing.ts";
 import { readRecord } from "../../os/small-files.ts";
-import type { Governor } from "../governor.ts";
+import { type Governor, SPARE_PREFIX } from "../governor.ts";
 import { formatFields, formatOwnRecord, parseFields, readOwnerFile, wholeNumber } from "../leases/fields.ts";
 import { isAlive, type Owner } from "../leases/owners.ts";
 import { amend, isBeingMade, publish, withdraw } from "../leases/records.ts";
@@ -32,7 +32,7 @@ export interface Claim extends Lease {
 
 function isHeld({ started, ttl, minHold = 0 }: Lease, ownerAlive: boolean, nowSeconds: number): boolean {
   if (started === undefined) return ownerAlive;
-  return nowSeconds - started < (ownerAlive ? ttl : minHold || -Infinity);
+  return ownerAlive ? nowSeconds - started < ttl : minHold > 0 && nowSeconds - started < minHold;
 }
 
 export function nowSeconds(): number {
@@ -65,7 +65,7 @@ export function claimKeys({ claimsFolder }: Governor): string[] {
 
 /** Undefined if there is no such folder. */
 export function readClaim(governor: Governor, key: string): Claim | undefined {
-  if (key.startsWith(".spare-")) return undefined;
+  if (key.startsWith(`.${SPARE_PREFIX}`)) return undefined;
   const folder = claimPath(governor, key);
   const meta = parseFields(readRecord(`${folder}/meta`) ?? "");
   const described = {

@@ -43,7 +43,9 @@ export function readHeld(governor: Governor, about?: Pick<Waiter, "locks" | "wan
   };
   const ofLock = ({ name, owner, turn, ticket, priceMb = governor.defaultPriceMb }: Lock): Holding => ({
     ...holding(name, turn ?? oldStyleHolder(owner?.pid), owner?.pid),
-    ...{ isSlot: isSlot(name), ticket, priceMb },
+    isSlot: isSlot(name),
+    ticket,
+    priceMb,
   });
   const held = locks.filter((lock) => lock.held);
   // A live gate holds what its record says, even while the folders are deleted.
@@ -82,6 +84,7 @@ export function sweep(governor: Governor): number {
   remove(governor, held);
   const stillNamed = held.turns.map(({ owner }) => leasePath(governor, owner));
   for (const path of ended) if (!stillNamed.includes(path)) removeFile(path);
+  // A vacant folder that only its maker can remove (see locks.ts) was not swept.
   return held.stale.locks.filter(({ name, owner }) => owner?.pid !== 0 || !exists(lockPath(governor, name))).length;
 }
 

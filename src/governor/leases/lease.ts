@@ -2,7 +2,7 @@ import { errorCode } from "../../os/errors.ts";
 import { close, OPEN, open, tryFlock } from "../../os/platform/descriptors.ts";
 import { listNames } from "../../os/platform/listing.ts";
 import { exists, move, removeFile, writeRecord } from "../../os/small-files.ts";
-import { type Governor, makeSharedFolder, privateFolder, share } from "../governor.ts";
+import { type Governor, makeSharedFolder, privateFolder, share, sparePath } from "../governor.ts";
 import type { Owner } from "./owners.ts";
 
 // A pid means nothing outside its namespace. So an owner also has a lease: an empty file, named after it, that is
@@ -44,7 +44,7 @@ export function endedLeases(governor: Governor): string[] {
 
 /** Gives the locked descriptor. The file gets its name only once it is locked, so it never looks ended. */
 function lockNewLease(governor: Governor, path: string): number {
-  const spare = `${privateFolder(governor)}/spare-${Math.random().toString(36).slice(2)}`;
+  const spare = sparePath(governor);
   makeSharedFolder(governor, leaseFolder(governor));
   writeRecord(spare, "");
   share(governor, spare);

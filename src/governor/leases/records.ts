@@ -2,7 +2,7 @@ import { errorCode, unlessMissing, usageError } from "../../os/errors.ts";
 import { factsOf, moveUnlessTaken } from "../../os/platform/folders.ts";
 import { listNames } from "../../os/platform/listing.ts";
 import { exists, makeFolder, move, removeFolder, writeRecord } from "../../os/small-files.ts";
-import { type Governor, makeSharedFolder, privateFolder, share } from "../governor.ts";
+import { type Governor, makeSharedFolder, privateFolder, SPARE_PREFIX, share, sparePath } from "../governor.ts";
 
 // A record is a folder that scripts read too: a lock or a claim. It appears and disappears in one step.
 
@@ -32,13 +32,13 @@ export function isBeingMade(path: string): boolean | undefined {
 
 /** Gives `work` a name of this process's own, on the record's file system, that no script looks at. */
 function withSpareName<T>(governor: Governor, path: string, work: (spare: string) => T): T {
-  const name = `spare-${process.pid}-${Math.random().toString(36).slice(2)}`;
+  const spare = sparePath(governor);
   makeSharedFolder(governor, privateFolder(governor));
   try {
-    return work(`${privateFolder(governor)}/${name}`);
+    return work(spare);
   } catch (error) {
     if (errorCode(error) !== "EXDEV") throw error;
-    return work(`${path.slice(0, path.lastIndexOf("/"))}/.${name}`);
+    return work(`${path.slice(0, path.lastIndexOf("/"))}/.${spare.slice(spare.lastIndexOf("/") + 1)}`);
   }
 }
 
@@ -91,7 +91,7 @@ export function amend(governor: Governor, path: string, name: string, text: stri
 
 /** Removes what killed drovers left under their spare names. */
 export function sweepSpares(governor: Governor): void {
-  for (const name of listNames(privateFolder(governor), "spare-")) {
+  for (const name of listNames(privateFolder(governor), SPARE_PREFIX)) {
     const path = `${privateFolder(governor)}/${name}`;
     if (Date.now() - (factsOf(path)?.mtimeMs ?? Date.now()) > ABANDONED_MS) removeFolder(path, RECORD_FILES);
   }

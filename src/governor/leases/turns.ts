@@ -51,12 +51,16 @@ export interface Turn {
 /** The first line has a fixed length, so that it can be overwritten in place. */
 const USAGE_LINE_LENGTH = 32;
 
+function turnFolder(governor: Governor): string {
+  return `${privateFolder(governor)}/turns`;
+}
+
 export function turnPath(governor: Governor, id: string): string {
-  return `${privateFolder(governor)}/turns/${id}`;
+  return `${turnFolder(governor)}/${id}`;
 }
 
 export function turnIds(governor: Governor): string[] {
-  return listNames(turnPath(governor, ""));
+  return listNames(turnFolder(governor));
 }
 
 /** Names never hold a slash, so it separates them. */
@@ -91,7 +95,7 @@ export class TurnRecord {
     const figures = { price: priceMb, rank: Math.max(rank, 0), since: sinceMs, expected: expectedMs, cpus };
     const fields = formatOwnRecord(owner, { label, ...figures, ...Object.fromEntries(lists), ...facts });
     const path = turnPath(this.governor, id);
-    makeSharedFolder(this.governor, turnPath(this.governor, "").slice(0, -1));
+    makeSharedFolder(this.governor, turnFolder(this.governor));
     ownTurns.add(id);
     this.close();
     writeRecord(path, "");

@@ -86,7 +86,14 @@ function newWaiter(governor: Governor, request: TurnRequest, hasTurns: boolean):
     locks: [...new Set(request.locks)],
     limits: governor.limits(),
     within: [...new Set([...gates, ...(isGate ? shells : [oldStyleHolder(ownerPid)])])],
-    ...{ outerRank, isGate, label, wantsSlot, priceMb, expectedMs, cpus, facts },
+    outerRank,
+    isGate,
+    label,
+    wantsSlot,
+    priceMb,
+    expectedMs,
+    cpus,
+    facts,
   };
   return { ...waiter, rank: rankOf(waiter) };
 }
@@ -98,7 +105,7 @@ export function prepareLease(governor: Governor, { isGate, owner }: Waiter, onLe
     if (fd !== undefined) onLease?.(fd);
     if (!isGate && owner.start && hasPrivatePids()) holdLeaseFor(governor, owner);
   } catch (error) {
-    // Otherwise the folder was deleted in the middle of this, and the turn's upkeep makes the lease again.
+    // ENOENT means that the folder was deleted just now. The turn's upkeep will make the lease again.
     if (errorCode(error) !== "ENOENT") throw unwritableQueue(governor.folder, error);
   }
 }
@@ -135,7 +142,7 @@ export async function acquire(governor: Governor, request: TurnRequest): Promise
     return start(governor, decisions[0] as Decision, decisions, held);
   };
   try {
-    // Behind a running gate there may be a crowd, and then the mutex is worth sparing.
+    // If others already wait for the same things, this try would fail and only keep them from the mutex.
     const isCrowded = hasTurns && isAwaited(governor, interests);
     const grant = isCrowded ? undefined : withReadings(governor, alone, FIRST_TRY_MS);
     if (grant) return { kind: "granted", grant };

@@ -10,8 +10,12 @@ import type { Waiter } from "./schedule.ts";
 // Each waiter listens on a named pipe of its own. So one release wakes one waiter, no inotify instance is used up,
 // and a pipe with no reader proves its waiter dead, even in another pid namespace.
 
+function bellFolder(governor: Governor): string {
+  return `${privateFolder(governor)}/bells`;
+}
+
 export function bellPath(governor: Governor, id: string): string {
-  return `${privateFolder(governor)}/bells/${id}`;
+  return `${bellFolder(governor)}/${id}`;
 }
 
 /** Beside the bell of each waiter that is first in its line lies an empty file, so that a release knows whom to wake. */
@@ -24,7 +28,7 @@ export type Ring = keyof typeof RINGS;
 
 export function listBells(governor: Governor): { ids: Set<string>; heads: string[] } {
   const bells = { ids: new Set<string>(), heads: [] as string[] };
-  for (const name of listNames(bellPath(governor, ""))) {
+  for (const name of listNames(bellFolder(governor))) {
     if (name.startsWith(HEAD)) bells.heads.push(name.slice(HEAD.length));
     else bells.ids.add(name);
   }
@@ -63,7 +67,7 @@ export function removeBell(governor: Governor, id: string): void {
 
 /** Gives the function that stops listening. */
 export function listen(governor: Governor, id: string, onRing: (kind: Ring) => void): () => void {
-  makeSharedFolder(governor, bellPath(governor, "").slice(0, -1));
+  makeSharedFolder(governor, bellFolder(governor));
   removeBell(governor, id);
   makeFifo(bellPath(governor, id));
   share(governor, bellPath(governor, id));

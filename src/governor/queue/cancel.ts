@@ -1,6 +1,6 @@
 import { factsOf } from "../../os/platform/folders.ts";
 import { exists, move, readRecord, removeFile, writeRecord } from "../../os/small-files.ts";
-import { type Governor, makeSharedFolder, privateFolder, share } from "../governor.ts";
+import { type Governor, makeSharedFolder, privateFolder, share, sparePath } from "../governor.ts";
 import { formatFields, parseFields } from "../leases/fields.ts";
 
 // To cancel a job is to leave a request where its own drover looks. So no pid is ever read from a file and signalled,
@@ -8,8 +8,12 @@ import { formatFields, parseFields } from "../leases/fields.ts";
 
 const LONGEST_REASON = 500;
 
+export function requestFolder(governor: Governor): string {
+  return `${privateFolder(governor)}/cancels`;
+}
+
 export function requestPath(governor: Governor, id: string): string {
-  return `${privateFolder(governor)}/cancels/${id}`;
+  return `${requestFolder(governor)}/${id}`;
 }
 
 export function requestCancel(
@@ -18,8 +22,8 @@ export function requestCancel(
   by: string | undefined,
   reason: string | undefined,
 ): void {
-  const spare = `${privateFolder(governor)}/spare-${Math.random().toString(36).slice(2)}`;
-  makeSharedFolder(governor, requestPath(governor, "").slice(0, -1));
+  const spare = sparePath(governor);
+  makeSharedFolder(governor, requestFolder(governor));
   writeRecord(spare, formatFields({ format: 1, cancel: id, by, reason: reason?.slice(0, LONGEST_REASON) }));
   share(governor, spare);
   move(spare, requestPath(governor, id));

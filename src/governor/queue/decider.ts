@@ -20,10 +20,6 @@ function readMemory(): NonNullable<Readings["memory"]> {
   return (require("../../os/platform/memory.ts") as typeof import("../../os/platform/memory.ts")).readMemory();
 }
 
-export function takeReadings(held: Held): Required<Readings> {
-  return { usedMb: measureUsage(held), memory: readMemory() };
-}
-
 /** Runs `work` inside the queue's mutex. If it needs a slow reading, that is taken outside, and it runs again. */
 export function withReadings<T>(governor: Governor, work: (readings: Readings) => T, patienceMs?: number): T {
   if (governor.sharing) makeSharedFolder(governor, governor.folder);
@@ -49,6 +45,6 @@ export function decider(held: Held, { memory, usedMb }: Readings): (waiters: rea
     if (mayShare) memory ??= readMemory();
     const decisions = schedule(waiters, holdings, memory?.availableMb);
     if (usedMb || slots === 0 || !decisions.some(({ verdict }) => verdict.kind === "memory")) return decisions;
-    throw new Unmeasured(() => takeReadings(held));
+    throw new Unmeasured(() => ({ usedMb: measureUsage(held), memory: readMemory() }));
   };
 }

@@ -10,7 +10,7 @@ import { sweepSpares } from "../leases/records.ts";
 import { turnPath } from "../leases/turns.ts";
 import { MutexBusy, withMutex } from "../mutex.ts";
 import { bellIds, hasBell, interestsIn, interestsOf, ringHeads } from "./bells.ts";
-import { requestPath } from "./cancel.ts";
+import { requestFolder, requestPath } from "./cancel.ts";
 
 const PATIENCE_MS = 2000;
 
@@ -69,7 +69,7 @@ export function sweepLocks(governor: Governor): number {
   if (!exists(governor.folder)) return 0;
   return withMutex(governor.folder, () => {
     sweepSpares(governor);
-    for (const id of listNames(requestPath(governor, ""))) {
+    for (const id of listNames(requestFolder(governor))) {
       if (!hasBell(governor, id) && !exists(turnPath(governor, id))) removeFile(requestPath(governor, id));
     }
     return sweep(governor);

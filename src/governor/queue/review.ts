@@ -122,7 +122,8 @@ export function reviewQueue(governor: Governor, readings: Readings, reviewer?: R
     for (const { waiter, verdict } of decisions.filter(isDue)) {
       ring(governor, waiter.id, verdict.kind === "start" ? "now" : "soon");
     }
-    // The two behind one that leaves are about to matter. If it ends quickly, they need only one look each.
+    // When this waiter leaves, the next two in its line move up. They look in a moment and not at once, so that after a
+    // short job one look finds both changes.
     const behind = (leaders: readonly (Waiter | undefined)[]): Waiter[] =>
       decisions.filter((decision) => decision.behind && leaders.includes(decision.behind)).map(({ waiter }) => waiter);
     const promoted = mine && !kept ? behind([mine]) : [];
@@ -136,7 +137,7 @@ export function reviewQueue(governor: Governor, readings: Readings, reviewer?: R
 
     const before = stored.find(({ waiter }) => waiter.id === mine?.id);
     if (kept && JSON.stringify(kept) !== JSON.stringify(before)) saved.push(kept);
-    // A row without a bell is void, so rows go only with a write that is needed anyway, or when they are most of all.
+    // A row without a bell is ignored. So such rows are deleted only with another write, or once there are many.
     const gone = stored.map(({ waiter }) => waiter.id).filter((id) => !stays(id));
     if (saved.length > 0 || gone.length > 20 + others.size / 4) store.change(saved, gone);
   });

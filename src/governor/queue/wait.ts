@@ -20,7 +20,7 @@ import type { Decision, Waiter } from "./schedule.ts";
 import type { QueueRow } from "./store.ts";
 
 const ANNOUNCE_EVERY_MS = 15_000;
-/** A release rings the bell. Ticks find what cannot ring, such as a death. Far back in a line there is no hurry. */
+/** A release rings the bell, but a holder that dies does not, so waiters also poll: less often the further back. */
 const TICK_MS = { perPlace: 100, most: 2000 };
 const FAR_BACK = 50;
 const SOON_MS = 60;

@@ -1,8 +1,8 @@
 import { unlessMissing } from "../../os/errors.ts";
-import { close, OPEN, open, tryFlock, writeAll } from "../../os/platform/descriptors.ts";
+import { close, OPEN, open, tryFlock } from "../../os/platform/descriptors.ts";
 import { listNames } from "../../os/platform/listing.ts";
 import { mayBeAlive, pidSpace } from "../../os/platform/processes.ts";
-import { appendRecord, create, exists, move, removeFile, removeFolder } from "../../os/small-files.ts";
+import { appendRecord, exists, move, removeFile, removeFolder, writeRecord } from "../../os/small-files.ts";
 import { type Governor, makeSharedFolder, privateFolder, share } from "../governor.ts";
 import { formatOwnRecord, readOwnRecord, wholeNumber } from "../leases/fields.ts";
 import type { Owner } from "../leases/owners.ts";
@@ -55,7 +55,8 @@ function isLocked(path: string): boolean {
   const fd = unlessMissing(() => open(path, OPEN.read));
   if (fd === undefined) return false;
   try {
-    return !tryFlock(fd);
+    // Shared, or two who look at once would each take the other for the keeper.
+    return !tryFlock(fd, "shared");
   } finally {
     close(fd);
   }
@@ -80,12 +81,7 @@ export function openSession(governor: Governor, { key, agent, owner, marker }: O
   const path = sessionPath(governor, key);
   const partial = `${path}.${process.pid}`;
   makeSharedFolder(governor, privateFolder(governor));
-  const writer = create(partial);
-  try {
-    writeAll(writer, formatOwnRecord(owner, { agent, marker }));
-  } finally {
-    close(writer);
-  }
+  writeRecord(partial, formatOwnRecord(owner, { agent, marker }));
   const fd = open(partial, OPEN.read);
   tryFlock(fd);
   share(governor, partial);

@@ -14,7 +14,7 @@ export interface Frame<Message> {
 type Beat = { kind: "beat"; taken: number };
 
 const HEADER_BYTES = 12;
-export const LARGEST_FRAME = 32 * MB;
+const LARGEST_FRAME = 32 * MB;
 /** A sender waits once this much is on its way, so a slow reader holds the command back instead of filling memory. */
 const WINDOW_BYTES = 2 * MB;
 const BEAT_MS = 500;

@@ -1,11 +1,10 @@
-import { close, isReady, isTerminal, OPEN, open, readSome, writeAll } from "../../os/platform/descriptors.ts";
+import type { Sinks } from "../../memo/store/entry.ts";
+import { close, isReady, isTerminal, OPEN, open, readSome } from "../../os/platform/descriptors.ts";
 import { outputStreams } from "../../os/platform/standard-streams.ts";
-import { create } from "../../os/small-files.ts";
 import type { Adjustments, Control, Job, Stream } from "../job.ts";
+import { Outlets } from "../outlets.ts";
 import type { Link } from "./link.ts";
 import type { FromHost, ToHost } from "./protocol.ts";
-
-type Sink = (bytes: Uint8Array) => unknown;
 
 const CHUNK_BYTES = 65_536;
 const LONGEST_NAP_MS = 50;
@@ -14,21 +13,14 @@ const LONGEST_NAP_MS = 50;
 export class NearStreams {
   readonly isOneStream: boolean;
   private readonly stdinFd: number | undefined;
-  private readonly files = new Map<string, number>();
-  private readonly sinks: Record<Stream, Sink>;
+  private readonly outlets: Outlets;
+  private readonly sinks: Sinks;
   private isClosed = false;
 
-  constructor(job: Job, adjustments: Adjustments, { onEvent }: Control) {
+  constructor(job: Job, adjustments: Adjustments, control: Control) {
     const { stdin = "inherit", stdout = "inherit", stderr = "inherit" } = { ...job, ...adjustments };
-    const sinkOf = (stream: Stream, destination: typeof stdout): Sink => {
-      if (typeof destination === "function") return destination;
-      if (destination === "ignore") return () => {};
-      if (typeof destination === "string") return (bytes) => onEvent?.({ kind: "output", stream, bytes });
-      const fd = this.files.get(destination.file) ?? create(destination.file);
-      this.files.set(destination.file, fd);
-      return (bytes) => writeAll(fd, bytes);
-    };
-    this.sinks = { stdout: sinkOf("stdout", stdout), stderr: sinkOf("stderr", stderr) };
+    this.outlets = new Outlets(control);
+    this.sinks = { stdout: this.outlets.to("stdout", stdout), stderr: this.outlets.to("stderr", stderr) };
     this.isOneStream =
       typeof stdout === "object" && typeof stderr === "object"
         ? stdout.file === stderr.file
@@ -68,6 +60,8 @@ export class NearStreams {
 
   close(): void {
     this.isClosed = true;
-    for (const fd of [...this.files.values(), ...(this.stdinFd ? [this.stdinFd] : [])]) close(fd);
+    this.outlets.close();
+    // 0 is the stdin of drover itself.
+    if (this.stdinFd) close(this.stdinFd);
   }
 }

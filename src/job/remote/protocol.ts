@@ -1,5 +1,5 @@
 import { version } from "../../../package.json";
-import type { ReplicaRules } from "../../config/replica-rules.ts";
+import type { ReplicaRules } from "../../config/project.ts";
 import type { OutputFile } from "../../memo/store/outputs.ts";
 import type { BytePath } from "../../os/byte-paths.ts";
 import type { Job, Outcome, Stream } from "../job.ts";
@@ -11,7 +11,7 @@ import type { Job, Outcome, Stream } from "../job.ts";
 //
 // For Slurm the caller first says `srun`. That drover then passes on the greeting and all messages of one on a node.
 
-export const PROTOCOL = 1;
+const PROTOCOL = 1;
 export const SERVE_FLAG = "--serve-job";
 
 /** The one line of text before the frames. It keeps this form in every protocol, so that a mismatch can be named. */

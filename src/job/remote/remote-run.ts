@@ -5,12 +5,11 @@ import { DroverError, errorMessage, failure, isTrouble } from "../../os/errors.t
 import { readInput } from "../../os/files.ts";
 import { fields, number, strings, text } from "../../os/json.ts";
 import { formatSize, MB } from "../../os/units.ts";
-import { interruptOf } from "../../process/interrupt.ts";
+import { abortedResult, interruptOf } from "../../process/interrupt.ts";
 import type { Ending, RunResult } from "../../process/run.ts";
 import { allFinished } from "../../workspace/git/git.ts";
 import { showPaths } from "../../workspace/git/paths.ts";
 import { type Adjustments, type Control, noticeTo } from "../job.ts";
-import { runLocally } from "../runners/local.ts";
 import { type Connection, WrongDrover } from "./connection.ts";
 import { NearStreams } from "./near-streams.ts";
 import { NoTurn, waitForNode } from "./node-wait.ts";
@@ -70,8 +69,8 @@ export class RemoteRun {
   }
 
   async run(): Promise<RunResult> {
-    if (this.signal?.aborted) return this.aborted();
-    // Mistakes in the job come out before anything is sent.
+    if (this.signal?.aborted) return { ...UNSTARTED, ...abortedResult(this.signal) };
+    // This throws for a bad --env, before anything is sent.
     variablesOf(this.errand);
     const returned = new ReturnedFiles(landingsOf(this.errand));
     const streams = new NearStreams(this.errand.asked, this.adjustments, this.control);
@@ -88,17 +87,12 @@ export class RemoteRun {
       // srun has an allocation to give back, but ssh has nothing more to do.
       await this.connection?.close(this.errand.host.slurm ? 5000 : 0);
     }
-    if (this.signal?.aborted) result = { ...result, ...(await this.aborted()), why: undefined, ranMs: result.ranMs };
+    if (this.signal?.aborted) result = { ...result, ...abortedResult(this.signal), why: undefined };
     // A listener that waits for `ended` must also hear of a job that was lost on its way.
     if (this.startedAt !== undefined || (result.ending === "lost" && result.exitCode !== NO_TURN)) {
       await this.control.onEvent?.({ kind: "ended", result });
     }
     return result;
-  }
-
-  /** The local runner knows how each kind of abort is reported, and starts nothing after one. */
-  private aborted(): Promise<RunResult> {
-    return runLocally({ argv: [] }, { signal: this.signal });
   }
 
   private readonly cancel = (): void => {

@@ -22,7 +22,7 @@ import type { Sent } from "./protocol.ts";
 
 export const NO_CONVERSION = "* -text -filter -ident !working-tree-encoding\n";
 
-/** The same files then always make the same commit. */
+/** With fixed dates, the same files always make the same commit. */
 const FIXED_DATES = { GIT_AUTHOR_DATE: "@1000000000 +0000", GIT_COMMITTER_DATE: "@1000000000 +0000" };
 const WEEK_MS = 7 * 86_400_000;
 const OBJECT_ID = /^[0-9a-f]{40,64}$/;
@@ -36,7 +36,7 @@ export function openScratchFile(): number {
   return fd;
 }
 
-/** Each week starts a new folder, which is all that bounds them. */
+/** Nothing prunes the objects in these folders, so each week starts a new one, and older weeks are deleted. */
 async function ownGitFolder(commonDir: string, objectFormat: string): Promise<string> {
   const [top, week] = [`${cacheFolder()}/sent`, Math.floor(Date.now() / WEEK_MS)];
   const folder = `${top}/${week}/${shortHash(`${commonDir} ${objectFormat}`)}`;

@@ -1,5 +1,4 @@
-import { type Host, readHost } from "../../config/hosts.ts";
-import { variable } from "../../config/variables.ts";
+import { type Host, isOnHost, readHost } from "../../config/hosts.ts";
 import { placeOf } from "../../memo/files/place.ts";
 import { usageError } from "../../os/errors.ts";
 import { shortHash } from "../../workspace/git/repository.ts";
@@ -7,12 +6,11 @@ import type { Control, Job, Run } from "../job.ts";
 import type { MemoSettings } from "../memoised.ts";
 import { RemoteRun } from "../remote/remote-run.ts";
 
-/** Undefined for a job that is on a host already, and so is not sent on. */
 function hostOf({ remote }: Job): Host | undefined {
-  return remote && variable("DROVER_REMOTE") === undefined ? readHost(remote.host) : undefined;
+  return remote && !isOnHost() ? readHost(remote.host) : undefined;
 }
 
-/** What the memo on this machine keeps for a job. It cannot see what a command reads on a host, but knows what was sent. */
+/** A job's settings for the memo on this machine. It cannot trace a command on a host, so it keys on the whole tree. */
 export function memoHere(job: Job): MemoSettings | undefined {
   const [host, memo] = [hostOf(job), job.memo];
   if (!host || !memo) return memo;

@@ -1,10 +1,9 @@
 import { readFileSync, statSync } from "node:fs";
-import { posix } from "node:path";
 import { splitEnded } from "../../os/byte-paths.ts";
 import { errorCode } from "../../os/errors.ts";
 import { tryGit } from "../../os/git.ts";
 import { STAMP } from "../../os/platform/stamps.ts";
-import { exists, readRecord } from "../../os/small-files.ts";
+import { gitFolderOf } from "../../os/work-tree.ts";
 import { packPaths, type Survey, stampNow } from "./survey.ts";
 
 /** Offsets in an entry of git's index, versions 2 and 3, with SHA-1 names. See gitformat-index(5). */
@@ -14,11 +13,6 @@ const SHARED_FIELDS = ["ctime", "ctimeNanos", "mtime", "mtimeNanos", "size"] as 
 const BLOB_WORDS = 5;
 /** Lists the files that git may change on their way out of a blob. A change of line endings shows in the size. */
 const CONVERTED = ["ls-files", "-z", "--", ":(exclude,attr:!filter !ident !working-tree-encoding)"];
-
-function indexPath(tree: string): string {
-  if (exists(`${tree}/.git/HEAD`)) return `${tree}/.git/index`;
-  return posix.resolve(tree, /^gitdir: (.+)/.exec(readRecord(`${tree}/.git`) ?? "")?.[1] ?? ".git", "index");
-}
 
 /** Where each entry starts, by inode. Empty for a format that is not known here. */
 function entriesByInode(index: Buffer): Map<number, number> {
@@ -41,10 +35,11 @@ function entriesByInode(index: Buffer): Map<number, number> {
 export async function blobStamps(tree: string, survey: Survey, files: readonly number[]): Promise<Int32Array> {
   const { stamps } = survey;
   const blobs = new Int32Array(stamps.length);
+  const indexPath = `${gitFolderOf(tree) ?? `${tree}/.git`}/index`;
   try {
-    const writtenAt = statSync(indexPath(tree)).mtimeMs;
+    const writtenAt = statSync(indexPath).mtimeMs;
     const converting = tryGit(CONVERTED, { cwd: tree }).catch(() => undefined);
-    const index = readFileSync(indexPath(tree));
+    const index = readFileSync(indexPath);
     const entries = entriesByInode(index);
     const converted = await converting;
     if (converted?.exitCode !== 0) return blobs;

@@ -4,7 +4,7 @@ import { repositoryOf } from "../../os/work-tree.ts";
 import { type Cache, readSealed, sha256 } from "../cache.ts";
 import type { Place } from "./place.ts";
 import { bytesOf, HASH_WORDS, newSurvey, SMALL_FILE_BYTES, type Survey, settlesAt, sizeAt, typeAt } from "./survey.ts";
-import { share } from "./threads.ts";
+import { runOnThreads } from "./threads.ts";
 
 // A row is a tag of the file's own name, its stamp, and its hash. The rows follow one word: the most files ever asked.
 const ROW = { tag: 0, stamp: 1, hash: 1 + STAMP.words, words: 1 + STAMP.words + HASH_WORDS };
@@ -99,13 +99,13 @@ export function hashFolder(cache: Cache): string {
 
 export function stampFiles(paths: PackedPaths): Promise<Survey> {
   const survey = newSurvey(paths);
-  return share({ survey, batchSize: 256 }, survey.count / PER_THREAD.stamps);
+  return runOnThreads({ survey, batchSize: 256 }, survey.count / PER_THREAD.stamps);
 }
 
 async function readFiles(survey: Survey, indexes: readonly number[]): Promise<void> {
   const bytes = indexes.reduce((sum, index) => sum + OPENING_BYTES + sizeAt(survey, index), 0);
   const batchSize = Math.ceil((indexes.length * MB) / bytes);
-  await share({ survey, toHash: Int32Array.from(indexes), batchSize }, bytes / PER_THREAD.bytes);
+  await runOnThreads({ survey, toHash: Int32Array.from(indexes), batchSize }, bytes / PER_THREAD.bytes);
 }
 
 /** The tables that this process last used, by path. A traced call asks the same two again for each read set. */

@@ -134,7 +134,10 @@ function dismiss(helper: Helper): void {
 }
 
 /** Stamps a survey, or hashes some of its files, on up to `threads` cores. This thread works too. */
-export async function share(work: Pick<Batches, "survey" | "toHash" | "batchSize">, threads: number): Promise<Survey> {
+export async function runOnThreads(
+  work: Pick<Batches, "survey" | "toHash" | "batchSize">,
+  threads: number,
+): Promise<Survey> {
   const count = Math.ceil((work.toHash?.length ?? work.survey.count) / work.batchSize);
   const words = (length: number): Int32Array => new Int32Array(new SharedArrayBuffer(4 * length));
   const batches: Batches = { ...work, next: words(1), done: words(count) };

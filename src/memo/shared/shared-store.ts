@@ -16,9 +16,10 @@ import { exists, makeFolders, move } from "../../os/small-files.ts";
 import { formatSize, MB } from "../../os/units.ts";
 import { type Cache, unseal } from "../cache.ts";
 import type { Key, Work } from "../key/key.ts";
-import type { Lookup } from "../lookup.ts";
+import type { Lookup } from "../search.ts";
 import { type Entry, FRAME, type Manifest, sealManifest, verified } from "../store/entry.ts";
 import { keepReadSets, readSetsOf, readSetsPath, sealReadSets, splitReadSets } from "../store/read-sets.ts";
+import type { Results } from "../store/results.ts";
 import { admit, storedPath, storeFolder } from "../store/store.ts";
 import { type Backend, isAbsent, openBackend, type SharedSettings } from "./backends.ts";
 import { isCount, isOutput, whyNotRestorable } from "./untrusted.ts";
@@ -65,18 +66,19 @@ export class SharedStore {
     private readonly settings: SharedSettings,
     private readonly cache: Cache,
     private readonly work: Work,
+    private readonly results: Results,
   ) {
     this.backend = openBackend(settings);
   }
 
   /** Copies passes for these files into the local store, and gives whether there were any. */
-  async fetch(lookup: Lookup, keysOf: (hash: string) => string[]): Promise<boolean> {
+  async fetch(lookup: Lookup): Promise<boolean> {
     const fetched = await this.attempt("read", async () => {
-      if (!lookup.hashUnder) return this.fetchEntries(keysOf(lookup.key.hash));
+      if (!lookup.hashUnder) return this.fetchEntries(lookup.key.hash);
       const { facts } = lookup.key;
       for (const readSet of await this.readSets(basename(readSetsPath(this.cache, facts)))) {
         const hash = await lookup.hashUnder(readSet).catch(() => Promise.reject(new Unusable("a read set is damaged")));
-        if (hash === undefined || !(await this.fetchEntries(keysOf(hash)))) continue;
+        if (hash === undefined || !(await this.fetchEntries(hash))) continue;
         await admit(this.cache, [await keepReadSets(this.cache, facts, [readSet])]);
         return true;
       }
@@ -179,18 +181,20 @@ export class SharedStore {
     });
   }
 
-  private async fetchEntries(keys: readonly string[]): Promise<boolean> {
+  private async fetchEntries(hash: string): Promise<boolean> {
     const pathOf = (key: string): string => storedPath(this.cache, key, "passed");
-    // One that is here was refused, and only its age can differ there.
-    const wanted = keys.filter((key) => this.work.rule.ttlMs !== undefined || !exists(pathOf(key)));
+    // An entry that is here already was refused. The shared one would be too, unless it is only younger.
+    const wanted = this.results
+      .keysOf(hash)
+      .filter((key) => this.work.rule.ttlMs !== undefined || !exists(pathOf(key)));
     const fetchOne = (key: string): Promise<boolean> =>
       this.withPartial(
-        async (path) => (await this.inTime(this.download(basename(pathOf(key)), path))) && this.adopt(path, key),
+        async (path) => (await this.inTime(this.download(basename(pathOf(key)), path))) && this.adopt(path, key, hash),
       );
     return (await Promise.all(wanted.map(fetchOne))).includes(true);
   }
 
-  private async adopt(partial: string, key: string): Promise<boolean> {
+  private async adopt(partial: string, key: string, hash: string): Promise<boolean> {
     const path = storedPath(this.cache, key, "passed");
     const fd = openSync(partial, "r");
     let [manifest, bodyBytes]: [Manifest | undefined, number] = [undefined, 0];
@@ -206,8 +210,7 @@ export class SharedStore {
     const why = manifest ? await whyNotRestorable(this.work, manifest.outputs) : "it is damaged";
     if (why) this.warn(`has an entry that cannot be used, ${basename(path)}: ${why}`);
     // A failure here outweighs an earlier pass elsewhere.
-    const failedAt = statSync(storedPath(this.cache, key, "failed"), { throwIfNoEntry: false })?.mtimeMs ?? 0;
-    if (!manifest || why || failedAt > manifest.storedAt) return false;
+    if (!manifest || why || this.results.refutedAt(hash) > manifest.storedAt) return false;
     truncateSync(partial, bodyBytes);
     appendFileSync(partial, sealManifest({ ...manifest, isShared: true }));
     makeFolders(storeFolder(this.cache, "entries"));

@@ -30,7 +30,7 @@ export interface Manifest extends LeftBehind {
   isOrdered: boolean;
 }
 
-export type Sinks = Record<Stream, (chunk: Uint8Array) => void | Promise<void>>;
+export type Sinks = Record<Stream, (chunk: Uint8Array) => unknown>;
 
 /** A frame starts with its length, whose top bit is set for stderr. */
 export const FRAME = { headerBytes: 4, stderrBit: 0x8000_0000 } as const;

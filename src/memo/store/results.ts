@@ -1,4 +1,5 @@
-import { removeFile } from "../../os/small-files.ts";
+import { factsOf } from "../../os/platform/folders.ts";
+import { exists, removeFile, writeRecord } from "../../os/small-files.ts";
 import { formatDuration } from "../../os/units.ts";
 import { type Cache, sha256 } from "../cache.ts";
 import type { Work } from "../key/key.ts";
@@ -6,7 +7,7 @@ import { type Entry, openEntry } from "./entry.ts";
 import { identityOf, storedPath } from "./store.ts";
 
 /** Where a call's stdout and stderr go: to one stream, to two, or nowhere. */
-export type Streams = "merged" | "apart" | "unread";
+export type StreamLayout = "merged" | "apart" | "unread";
 
 /** What keeps a result from serving every call with its hash. */
 export interface Confinement {
@@ -32,15 +33,12 @@ export class Results {
   constructor(
     private readonly cache: Cache,
     private readonly work: Work,
-    private readonly streams: Streams,
+    private readonly streams: StreamLayout,
   ) {}
 
   /** The keys of the entries with this hash that could serve the call. */
   keysOf(hash: string): string[] {
-    const merges = this.streams === "apart" ? [false] : [true, false];
-    return [this.work.place.root, undefined].flatMap((tree) =>
-      merges.map((isMerged) => entryKey(hash, { tree, isMerged })),
-    );
+    return this.keysFor(hash, this.streams === "apart" ? [false] : [true, false]);
   }
 
   /** Whether an entry has appeared that `open` has not given yet. */
@@ -61,10 +59,26 @@ export class Results {
     }
   }
 
-  /** Removes the passes for files that have just been run again. */
+  /** Removes the passes for files that have just been run again. An empty file keeps the time of that. */
   withdraw(hash: string): void {
-    const merged = [this.work.place.root, undefined].map((tree) => entryKey(hash, { tree, isMerged: true }));
-    for (const key of new Set([...this.keysOf(hash), ...merged])) removeFile(storedPath(this.cache, key, "passed"));
+    for (const key of this.keysFor(hash)) {
+      if (!exists(storedPath(this.cache, key, "passed"))) continue;
+      removeFile(storedPath(this.cache, key, "passed"));
+      writeRecord(storedPath(this.cache, key, "withdrawn"), "");
+    }
+  }
+
+  /** When these files last failed here or lost their pass, wherever that run's output went. 0 if they never did. */
+  refutedAt(hash: string): number {
+    const timeOf = (key: string, kind: "failed" | "withdrawn"): number =>
+      factsOf(storedPath(this.cache, key, kind))?.mtimeMs ?? 0;
+    return Math.max(...this.keysFor(hash).flatMap((key) => [timeOf(key, "failed"), timeOf(key, "withdrawn")]));
+  }
+
+  private keysFor(hash: string, merges = [true, false]): string[] {
+    return [this.work.place.root, undefined].flatMap((tree) =>
+      merges.map((isMerged) => entryKey(hash, { tree, isMerged })),
+    );
   }
 
   private filesOf(hash: string): { key: string; path: string; identity: string }[] {

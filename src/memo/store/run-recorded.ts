@@ -9,14 +9,14 @@ import { type LastRun, noteLastRun, noteWritten } from "./command-records.ts";
 import type { Sinks } from "./entry.ts";
 import { collectOutputs, NO_OUTPUTS, type Writes, watchOutputs } from "./outputs.ts";
 import { Recording, troubleOf } from "./recording.ts";
-import { entryKey, type Streams } from "./results.ts";
+import { entryKey, type StreamLayout } from "./results.ts";
 import { admit, storedPath, sweepLeftovers } from "./store.ts";
 
 export interface RecordedRun {
   cache: Cache;
   work: Work;
   key: Key;
-  streams: Streams;
+  streams: StreamLayout;
   sinks: Sinks;
   surroundings(): Surroundings;
   run(adjustments: Partial<RunSpec>): Promise<RunResult>;

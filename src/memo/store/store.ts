@@ -24,11 +24,11 @@ export function storeFolder(cache: Cache, part: "entries" | "partial" | "flights
   return `${cache.folder}/memo/${part}`;
 }
 
-/** `passed` and `failed` are named by the key, `reads` by all of it but the files, and the others by the command line. */
+/** `reads` is named by all of the key but the files, `last` and `written` by the command line, the others by the key. */
 export function storedPath(
   cache: Cache,
   hash: string,
-  kind: "passed" | "failed" | "reads" | "last" | "written",
+  kind: "passed" | "failed" | "withdrawn" | "reads" | "last" | "written",
 ): string {
   return `${storeFolder(cache, "entries")}/${hash}.${kind}`;
 }

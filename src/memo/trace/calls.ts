@@ -2,7 +2,7 @@ import { closeSync, openSync, readSync } from "node:fs";
 import { type BytePath, toBuffer, toText } from "../../os/byte-paths.ts";
 import { errorCode, failure } from "../../os/errors.ts";
 import { readProcFile } from "../../os/platform/linux-processes.ts";
-import { type Listener, Memory } from "../../os/platform/seccomp.ts";
+import { type Listener, ProcessMemory } from "../../os/platform/seccomp.ts";
 import { type Address, parseAddress } from "../../os/platform/sockets.ts";
 import { type Action, FLAG, NATIVE, SYSTEM_CALLS } from "../../os/platform/system-calls.ts";
 import { KIND } from "../files/contents.ts";
@@ -68,7 +68,7 @@ function interpreterOf(program: BytePath): BytePath | undefined {
 
 /** Turns each system call of a traced tree into what it means for the files and the network. */
 export class Calls {
-  private readonly memory = new Memory();
+  private readonly memory = new ProcessMemory();
   private readonly callers = new Map<number, Caller>();
 
   constructor(

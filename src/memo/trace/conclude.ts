@@ -98,7 +98,7 @@ class Concluder {
     return isAbove || path === footprint.tree ? "nothing" : this.judge(path, name, ask);
   }
 
-  /** Programs turn `../x` into an absolute path before the kernel sees it, so any neighbour may have been meant so. */
+  /** Whether a path beside the tree may have been named as `../x`, which programs make absolute before the kernel sees it. */
   private isLoose(neighbour: PathUse): boolean {
     if (neighbour.has(USE.reachedUpward)) return true;
     const { top, above } = this.footprint;

@@ -4,9 +4,9 @@ import {
   becomeCommand,
   installFilter,
   Listener,
-  Memory,
   POLL,
   Poller,
+  ProcessMemory,
   sendDescriptors,
 } from "../../os/platform/seccomp.ts";
 
@@ -23,7 +23,7 @@ function describeObstacle(error: unknown): string {
 /** Prints why tracing cannot work here, or nothing. */
 function probe(): number {
   try {
-    new Memory().assertAllowed();
+    new ProcessMemory().assertAllowed();
     installFilter(ALLOW_ALL);
   } catch (error) {
     writeAll(1, describeObstacle(error));

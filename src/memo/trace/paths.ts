@@ -1,7 +1,7 @@
 import { type BytePath, joinPath } from "../../os/byte-paths.ts";
 import { failure } from "../../os/errors.ts";
 
-export const MOST_PATHS = 600_000;
+const MOST_PATHS = 600_000;
 const SLOTS = 1 << 20;
 
 /** Bits for how a path was used. The first five are set only while it is still as the command found it. */
@@ -10,7 +10,7 @@ export const USE = {
   looked: 1 << 0,
   statted: 1 << 1,
   read: 1 << 2,
-  /** A program looked for which it matters whether a file, or a folder, was there before the run made one. */
+  /** The program that looked may act differently if a file, or a folder, was there before the run made one. */
   mindsFile: 1 << 3,
   mindsFolder: 1 << 4,
   listed: 1 << 5,

@@ -15,7 +15,7 @@ export const HABIT = {
   seeksReadme: 32,
   /** Connects only to ask whether it has a newer version. */
   asksForUpdates: 64,
-  /** Would take a stat that the end of a background job interrupts for a missing file. */
+  /** Does not retry a stat that SIGCHLD interrupts, and takes the file to be missing. */
   neverRetries: 128,
   /** Looks into .git, which differs between work trees, only to find the repository's own ignore rules. */
   seeksGitExcludes: 256,

@@ -3,7 +3,7 @@ import { listNames } from "../../os/platform/listing.ts";
 import { type Cache, sha256 } from "../cache.ts";
 import { encodeContents } from "../files/contents.ts";
 import { type Key, listsInputs, observeInputs, type Work } from "../key/key.ts";
-import type { Lookup } from "../lookup.ts";
+import type { Lookup } from "../search.ts";
 import { readSetsOf, readSetsPath } from "../store/read-sets.ts";
 import { identityOf, storeFolder } from "../store/store.ts";
 import { Answerer, decodeReadSet, hashOfAnswers } from "./read-set.ts";

@@ -124,7 +124,7 @@ export class Poller {
 }
 
 /** Reads the memory of other processes. */
-export class Memory {
+export class ProcessMemory {
   private readonly bytes = Buffer.alloc(2 * PAGE_BYTES);
   private readonly local = BigUint64Array.of(addressOf(this.bytes), BigInt(this.bytes.length));
   private readonly remote = new Uint32Array(4);

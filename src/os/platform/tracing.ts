@@ -6,7 +6,10 @@ const libc = lazyLibc({ prctl: { args: ["i32", "u64", "u64", "u64", "u64"], retu
 
 export const HAS_SECCOMP = !IS_MAC;
 
-/** As prctl's option it asks "am I traced?". As sendmsg's unused fourth argument it lets the listener be handed over. */
+/**
+ * A number that the tracer's filter recognises. A prctl with it succeeds only under the filter. A sendmsg with it as an
+ * unused fourth argument passes unseen, which is how the listener is handed over.
+ */
 export const PASSWORD = 0x6472_7672;
 
 /** Whether a drover is tracing this process. Its filter answers, so a cleared environment makes no difference. */
