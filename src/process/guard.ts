@@ -24,6 +24,7 @@ interface Companion {
 }
 
 const guarded = new Set<TreeIdentity>();
+const otherCompanions = new Set<number>();
 let guard: Companion | undefined;
 let witness: Companion | undefined;
 let lease: number | undefined;
@@ -77,8 +78,15 @@ export function groupWasSignalled(): boolean {
   return witness !== undefined && (inspect(witness.pid)?.state ?? "zombie") === "zombie";
 }
 
+/** Notes a child that drover started for itself in a new session. Without marks it would look like a command's daemon. */
+export function addCompanion(child: Bun.Subprocess): void {
+  otherCompanions.add(child.pid);
+  void child.exited.then(() => otherCompanions.delete(child.pid));
+}
+
+/** Whether a child works for drover, and so belongs to no command's tree. */
 export function isCompanion(pid: number): boolean {
-  return pid === guard?.pid || pid === witness?.pid;
+  return pid === guard?.pid || pid === witness?.pid || otherCompanions.has(pid);
 }
 
 export function guardedTrees(): ReadonlySet<TreeIdentity> {

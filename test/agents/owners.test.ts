@@ -2,6 +2,8 @@ import { describe, expect, test } from "bun:test";
 import { existsSync } from "node:fs";
 import * as fc from "fast-check";
 import { selectLeftovers } from "../../src/governor/sessions/leftovers.ts";
+import { isLive, openSession, sessionPath } from "../../src/governor/sessions/sessions.ts";
+import { close, OPEN, open, tryFlock } from "../../src/os/platform/descriptors.ts";
 import { parseSockets } from "../../src/os/platform/linux-processes.ts";
 import { parseLsofPorts, parseProcessArguments } from "../../src/os/platform/process-details.ts";
 import { bashEvent, send } from "../hook/support.ts";
@@ -271,4 +273,15 @@ describe("drover agent", () => {
       shell.kill("SIGHUP");
     }
   });
+});
+
+test("a session in another pid namespace is not taken for live while someone else looks at it", () => {
+  const governor = { folder: sandbox().root };
+  const session = { key: "k", agent: "a", owner: { pid: 1, space: "elsewhere" }, isClosed: false };
+  const keeper = openSession(governor, session);
+  expect(isLive(governor, session)).toBe(true);
+  close(keeper);
+  const looker = open(sessionPath(governor, "k"), OPEN.read);
+  expect([tryFlock(looker, "shared"), isLive(governor, session)]).toEqual([true, false]);
+  close(looker);
 });

@@ -227,6 +227,20 @@ describe.skipIf(skips("hosts"))("over ssh", () => {
     expect(fresh).toMatchObject({ code: 0, stdout: "one\n", stderr: "" });
   });
 
+  test("where trees cannot be marked, a check that ends here does not take ssh for its stray", async () => {
+    const checks = {
+      first: 'run = "until [ -e near-began ]; do sleep 0.05; done"',
+      near: `run = 'touch near-began; ${awaiting("far-began")}'`,
+      far: `on = "big"\nneeds = "first"\nrun = 'touch "$FAR/far-began"; ${awaiting("last-began")}'`,
+      last: `needs = "near"\nrun = 'touch "$FAR/last-began"'`,
+    };
+    const tables = Object.entries(checks).map(([name, keys]) => `[checks.${name}]\nno-slot = true\n${keys}\n`);
+    const box = await scene({}, { "drover.toml": tables.join("") });
+    // The mark is a soft limit on file locks, which cannot be set above a hard one.
+    const { stdout } = await box.bash(`ulimit -x 100; FAR=${box.far} drover check --json`);
+    expect(JSON.parse(stdout).checks.map(({ state }) => state)).toEqual(["pass", "pass", "pass", "pass"]);
+  });
+
   test("a job that is already remote is not sent on", async () => {
     const box = await scene();
     expect(await box.there("drover gate --on elsewhere -- cat a.txt")).toMatchObject({ code: 0, stdout: "one\n" });

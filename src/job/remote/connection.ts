@@ -1,5 +1,6 @@
 import { DroverError, errorCode, failure } from "../../os/errors.ts";
 import { close, makePipe } from "../../os/platform/descriptors.ts";
+import { addCompanion } from "../../process/guard.ts";
 import { Link } from "./link.ts";
 import { type FromHost, type Greeting, OWN, type ToHost } from "./protocol.ts";
 
@@ -55,6 +56,7 @@ export class Connection {
     } finally {
       close(readFd);
     }
+    addCompanion(this.child);
     this.link = new Link("caller", this.child.stdout, writeFd, silenceMs);
     this.heard = this.listen();
   }
