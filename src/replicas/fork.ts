@@ -43,8 +43,6 @@ export interface ForkOptions extends SetupControl {
   forChecks?: Furnishing["forChecks"] & { checkOut(tree: WorkTree, write: () => Promise<void>): Promise<void> };
 }
 
-export { replicaEnvironment } from "./environment.ts";
-
 function rulesOf(
   { here }: Repository,
   { recipe, copy = [], setup, runsCommands = true, bare }: ForkOptions,

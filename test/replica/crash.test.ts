@@ -4,14 +4,24 @@ import { useSandboxes } from "../support/sandbox.ts";
 import { filesIn, json, killAt, must, replica, traces, whileStoppedAt } from "./support.ts";
 
 const sandbox = useSandboxes();
+/** These trials all run at once, so each lasts about as long as all of them. */
+const TRIALS_MS = 600_000;
 
-test.concurrent.each(Object.keys(SCENES))("%s: a KILL at each step leaves it whole or absent", async (scene) => {
-  expect((await crashAtEachStep(scene)).length).toBeGreaterThanOrEqual(5);
-});
+test.concurrent.each(Object.keys(SCENES))(
+  "%s: a KILL at each step leaves it whole or absent",
+  async (scene) => {
+    expect((await crashAtEachStep(scene)).length).toBeGreaterThanOrEqual(5);
+  },
+  TRIALS_MS,
+);
 
-test.concurrent.each(["join", "fork", "drop", "land"])("%s: so does a KILL at random moments", async (scene) => {
-  expect(await crashAtRandom(scene, 4, 1)).toHaveLength(4);
-});
+test.concurrent.each(["join", "fork", "drop", "land"])(
+  "%s: so does a KILL at random moments",
+  async (scene) => {
+    expect(await crashAtRandom(scene, 4, 1)).toHaveLength(4);
+  },
+  TRIALS_MS,
+);
 
 /** Killed with `a` written and `b` and `c` still to come. */
 async function halfJoined() {
