@@ -49,6 +49,17 @@ ignoringCase("two names that differ only in case are a conflict, and overwrite n
   expect(await on("exfat", script)).toEqual(["A NEW new", "./Src/b ./a", "1"]);
 });
 
+ignoringCase(
+  "where times are coarse and there is no ctime, a run whose inputs change and change back is not stored",
+  async () => {
+    const script = `${FILES}; echo >c.ts; echo >>a
+    probe() { drover memo -- sh -c "$1"; drover memo --probe -- sh -c "$1" && echo stored || echo not; }
+    probe 'cat a >/dev/null'; probe 'touch d.ts; rm d.ts'; probe 'mv Src ../Src; mv ../Src Src'
+    probe 'cp -p a ../a; echo 2 >a; cp -p ../a a'`;
+    expect(await on("exfat", script)).toEqual(["stored", "not", "not", "not"]);
+  },
+);
+
 test.skipIf(!canMount("xfs"))("copies share their blocks where the file system clones", async () => {
   const script = `echo deps >.gitignore; mkdir deps; head -c 64M /dev/urandom >deps/large
     used() { sync -f .; df -m --output=used . | tail -n 1; }; before=$(used)

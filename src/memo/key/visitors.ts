@@ -77,8 +77,12 @@ export class Visitors {
     const mtimeOf = (survey: Survey, row: number): string =>
       stampAt(survey, row).slice(STAMP.mtime, STAMP.ctime).join();
     const changed = this.folders.filter((_, row) => mtimeOf(after, row) !== mtimeOf(this.before as Survey, row));
-    if (changed.length === 0) return undefined;
+    // Where times are whole seconds, as on exFAT and HFS+, a quick change shows only in the events.
+    const isCoarse = this.folders.length > 0 && stampAt(after, 0)[STAMP.ctimeNanos] === 0;
+    if (changed.length === 0 && !isCoarse) return undefined;
     await this.catchUp();
+    const touched = isCoarse ? this.firstTouched(inputs) : undefined;
+    if (touched !== undefined) return `${toText(touched)} changed while it ran`;
     const silent = changed.find((folder) => !this.heardFrom.has(folder));
     if (silent !== undefined) return `something came and went in ${toText(silent) || "."} while it ran`;
     const visitor = await this.firstVisitor(inputs);
@@ -87,6 +91,11 @@ export class Visitors {
 
   close(): void {
     for (const watcher of this.watchers) watcher.close();
+  }
+
+  private firstTouched(inputs: readonly BytePath[]): BytePath | undefined {
+    const outputs = parseOutputs(this.work.place, this.work.rule.outputs);
+    return [...inputs, ...this.folders].find((name) => this.seen.has(name) && !selects(outputs, name));
   }
 
   private async firstVisitor(inputs: readonly BytePath[]): Promise<BytePath | undefined> {
