@@ -51,6 +51,18 @@ test.each([
   expect(box.read("a")).toBe(`${edited({ 1: "wip" })}more\n`);
 });
 
+test.each([
+  ["a soft reset", "git reset -q --soft main; echo 1 >new; commit mine"],
+  ["an amend", "echo 1 >new; commit mine --amend"],
+])("after %s and a sync, no landed commit holds the parent's uncommitted lines", async (_, script) => {
+  const { box, sh, there } = await dirty();
+  await there(script);
+  await must(box, ["sync", "r"]);
+  await there("echo 2 >>new; commit later");
+  await must(box, ["land", "r", "--no-check"]);
+  expect(await sh("git log -2 --format=%s --name-only | xargs")).toBe("later new mine new");
+});
+
 test.each(["echo more >>notes", "git mv notes moved; git commit -q --amend --no-edit"])(
   "work that needs the parent's uncommitted files is a conflict: %s",
   async (script) => {

@@ -4,6 +4,7 @@ import { changesBetween, pathsOf, touchesSubmodule } from "../../workspace/git/c
 import { allFinished, runForLine, type WorkTree, withSettings } from "../../workspace/git/git.ts";
 import { showPaths } from "../../workspace/git/paths.ts";
 import type { Repository } from "../../workspace/git/repository.ts";
+import { isAncestor } from "../../workspace/git/state.ts";
 import { treeOf } from "../../workspace/git/trees.ts";
 import { mergeTrees, settledBy, withoutLabel } from "../../workspace/merge/merge.ts";
 import type { Obstacle } from "../../workspace/merge/sides.ts";
@@ -53,14 +54,15 @@ export async function readIdentity(tree: WorkTree): Promise<CommitStyle["identit
 async function replay(repo: Repository, offer: Offer, commit: OwnCommit, onto: string, final: string): Promise<string> {
   const tree = repo.here;
   const parent = commit.parent ?? (await treeOf(tree, undefined));
-  const [merged, changes] = await allFinished([
+  const [merged, changes, isOnFork] = await allFinished([
     mergeTrees(tree, parent, onto, commit.id),
     changesBetween(tree, parent, commit.id),
+    commit.parent !== undefined && isAncestor(tree, offer.lineage.start, commit.parent),
   ]);
   // After `git reset --soft main`, for one, a commit holds the parent's uncommitted work along with the replica's.
-  const tainted = changes.filter(
-    ({ path, before }) => offer.snapshotted.has(path) && (offer.measured.hasLeft || !before),
-  );
+  // A later sync brings HEAD back to the snapshot, but not that commit.
+  const isOffSnapshot = offer.measured.hasLeft || !isOnFork || commit.isAmendedSnapshot;
+  const tainted = changes.filter(({ path, before }) => offer.snapshotted.has(path) && (isOffSnapshot || !before));
   return settledBy(repo, { ...merged, conflicts: [...merged.conflicts, ...pathsOf(tainted)] }, final);
 }
 
