@@ -21,7 +21,8 @@ interface Result extends Measured {
 async function compete(bench: Bench, project: string, contender: string, seed: number): Promise<Result | string> {
   const folder = `${bench.scratch}/run`;
   const root = `${folder}/project`;
-  mkdirSync(`${folder}/home`, { recursive: true });
+  // The old script waits for ever if its queue's folder is missing.
+  for (const name of ["home", "queue"]) mkdirSync(`${folder}/${name}`, { recursive: true });
   try {
     run(["cp", "-a", project, root], { env: bench.env });
     const own = { HOME: `${folder}/home`, GOVERN_DIR: `${folder}/queue`, DROVER_HOME: `${folder}/state` };
