@@ -80,6 +80,15 @@ test.each<[Record<string, string>, string[], string?]>([
     { "setup.py": "", ".venv/pyvenv.cfg": "", "tests/test_a.py": "import unittest" },
     [".venv/bin/python -m unittest discover -s tests*"],
   ],
+  [
+    {
+      "pyproject.toml": '[tool.mypy]\r\nplugins = ["a"]\r\nexclude = [\n"b",\n]\nfiles = ["src"]',
+      "uv.lock": 'name = "mypy"',
+    },
+    ["uv run mypy*"],
+  ],
+  [{ "setup.py": "x", "mypy.ini": "[mypy]\npackages = a", "uv.lock": 'name = "mypy"' }, ["uv run mypy*"]],
+  [{ "pyproject.toml": '[tool.mypy]\nplugins = ["a"]\n[tool.b]\nfiles = ["src"]', "uv.lock": 'name = "mypy"' }, []],
   [{ Makefile: "CC := cc\r\n.PHONY: deploy\r\ndeploy:\r\n\tscp a b\r\ncheck: a\r\n\t./a\r\n" }, ["make check"]],
   [
     { "my web/package.json": manifest({ test: "jest" }), "api/go.mod": "" },
@@ -93,6 +102,61 @@ test.each<[Record<string, string>, string[], string?]>([
   expect(Object.values(checks).every(({ trace }) => trace)).toBe(true);
   if (install) expect(replica.install).toBe(install);
   expect(existsSync(box.path("drover.toml"))).toBe(false);
+});
+
+const options = (compilerOptions: object, more = {}) => JSON.stringify({ compilerOptions, ...more });
+const NO_EMIT = options({ noEmit: true });
+const BASES = {
+  "quiet.json": '\ufeff// why\n{ "compilerOptions": { /* so */ "noEmit": true, }, }',
+  "loud.json": options({ noEmit: false }),
+  "node_modules/@a/b/package.json": "{}",
+  "node_modules/@a/b/tsconfig.json": NO_EMIT,
+  "node_modules/mapped/package.json": '{ "exports": "./other.json" }',
+  "node_modules/mapped/tsconfig.json": NO_EMIT,
+};
+
+test.each<[string, string, boolean]>([
+  ["tsc", NO_EMIT, true],
+  ["tsc", '{ "extends": "./quiet" }', true],
+  ["npx tsc --pretty false && eslint .", '{ "extends": ["./loud.json", "@a/b"] }', true],
+  ["tsc -p 'quiet.json'", "{}", true],
+  ["tsc --noEmit", "{}", true],
+  ["tsc", '{ /* "compilerOptions": { "noEmit": true } */ }', false],
+  ["tsgo", "{}", false],
+  ["tsc", options({ noEmit: false }, { extends: "./quiet.json" }), false],
+  ["tsc", '{ "extends": ["./quiet.json", "./loud.json"] }', false],
+  ["tsc", '{ "extends": ["./quiet.json", "missing"] }', false],
+  ["tsc", '{ "extends": "mapped" }', false],
+  ["tsc", '{ "extends": "./tsconfig.json" }', false],
+  ["tsc", "{", false],
+  ["tsc", options({ noEmit: true, incremental: true }), false],
+  ["tsc -b", NO_EMIT, false],
+  ["tsc a.ts", NO_EMIT, false],
+  ["tsc --noEmit false", NO_EMIT, false],
+  ["tsc && tsc -p loud.json", NO_EMIT, false],
+  ["cd web && tsc", NO_EMIT, false],
+])("`%s` with the tsconfig %s is saved without a trace: %p", async (typecheck, tsconfig, isSaved) => {
+  const box = sandbox();
+  const files = { ...BASES, "package.json": manifest({ typecheck }), "tsconfig.json": tsconfig };
+  for (const [path, text] of Object.entries(files)) box.write(path, text);
+  const { checks } = Bun.TOML.parse((await box.drover(["init", "--dry-run"])).stdout);
+  expect(checks.types.memo ?? false).toBe(isSaved);
+});
+
+test.each<[string, string, object]>([
+  ["npm run typecheck --workspaces", "loud", { "types-a": true, "types-b": false }],
+  ["npm run typecheck --workspaces && knip", "quiet", { types: true }],
+  ["npm run typecheck --workspaces && knip", "loud", { types: false }],
+])("`%s` is saved as far as the members' tsc is, where one is %s", async (typecheck, base, saved) => {
+  const box = sandbox();
+  for (const [path, text] of Object.entries(BASES)) box.write(path, text);
+  box.write("package.json", manifest({ typecheck }, { workspaces }));
+  for (const [name, extended] of Object.entries({ a: "quiet", b: base })) {
+    box.write(`packages/${name}/package.json`, manifest({ typecheck: "tsc" }));
+    box.write(`packages/${name}/tsconfig.json`, JSON.stringify({ extends: `../../${extended}.json` }));
+  }
+  const { checks } = Bun.TOML.parse((await box.drover(["init", "--dry-run"])).stdout);
+  expect(Object.fromEntries(Object.entries(checks).map(([name, { memo = false }]) => [name, memo]))).toEqual(saved);
 });
 
 test.skipIf(!Bun.which("npm"))(

@@ -2,6 +2,7 @@ import { errorMessage, usageError } from "../../os/errors.ts";
 import { type Fields, fields, strings, text } from "../../os/json.ts";
 import { shellQuote } from "../../os/shell/quote.ts";
 import type { CheckKind, Proposal, ProposedCheck, Survey } from "./survey.ts";
+import { mayEmit } from "./typescript.ts";
 
 type Manager = "npm" | "pnpm" | "yarn" | "bun";
 
@@ -9,6 +10,12 @@ interface Package {
   name: string;
   folder: string;
   manifest: Fields;
+}
+
+/** The text of a script, and the folder in which it runs. */
+interface Script {
+  body: string;
+  folder: string;
 }
 
 /** The first of these that a package has, and that ends by itself and edits nothing. */
@@ -37,9 +44,10 @@ const LOCK_FILES: [string, Manager][] = [
 ];
 const UNFIT =
   /no test specified|--watch(All)?(?![\w-]|=false)|\b(tsc|vitest|mocha|ava)\b.* (-w|watch)\b|\bnodemon\b|--(fix|write|apply)\b/;
-const WRITES = /\b(build|compile|coverage|c8|nyc|gen(erate)?|codegen)\b|\btsc\b(?![^&;]*--noEmit)/;
+const WRITES = /\b(build|compile|coverage|c8|nyc|gen(erate)?|codegen)\b/;
 const FANS_OUT =
   /^(npm [^&;|]*(--workspaces|-ws)|pnpm [^&;|]*(-r|--recursive)|yarn workspaces|bun [^&;|]*--filter)\b[^&;|]*$/;
+const REACHES_MEMBERS = /\b(workspaces?|turbo|nx|lerna|cd)\b| (-ws?|-r|-F|-C|--recursive|--filter|--prefix|--cwd)\b/;
 const MOST_MEMBERS = 50;
 const BUILD_OUTPUT = /\b(dist|build|lib|out)\b/;
 const TEST_FOLDERS = ["", "src/**/", "test/**/", "tests/**/"];
@@ -83,6 +91,15 @@ function scriptText({ scripts }: Fields, name: string): string | undefined {
     for (const [, called = ""] of calls) reached.add(called);
   }
   return [...reached].flatMap((script) => text(all[script]) ?? []).join(" && ");
+}
+
+/** A script at the top, and each script of a member that it may call, which is any that it names. */
+function withMembersScripts(body: string, members: readonly Package[]): Script[] {
+  const words = REACHES_MEMBERS.test(body) ? new Set(body.split(/[^\w:.-]+/)) : [];
+  const called = members.flatMap(({ manifest, folder }) =>
+    [...words].map((word) => ({ body: scriptText(manifest, word) ?? "", folder })),
+  );
+  return [{ body, folder: "." }, ...called];
 }
 
 function isFit(body: string | undefined): body is string {
@@ -132,44 +149,46 @@ export function proposeJavaScript(survey: Survey): Proposal | undefined {
   const entryPoints = JSON.stringify([root.main, root.exports, root.bin]);
 
   const checksFor = (kind: CheckKind): ProposedCheck | ProposedCheck[] | undefined => {
-    const proposed = (run: string, body: string): ProposedCheck => ({
-      kind,
-      run,
-      writesNothing: kind !== "build" && !WRITES.test(body),
-      needsBuild: members.length > 0 || BUILD_OUTPUT.test(entryPoints + body) || /\btsc\b(?![^&;]*--noEmit)/.test(body),
-    });
+    const proposed = (run: string, scripts: readonly Script[] = []): ProposedCheck => {
+      const bodies = scripts.map(({ body }) => body).join(" && ");
+      const emits = scripts.some(({ body, folder }) => mayEmit(body, `${survey.folder}/${folder}`));
+      return {
+        kind,
+        run,
+        writesNothing: kind !== "build" && !WRITES.test(bodies) && !emits,
+        needsBuild: members.length > 0 || BUILD_OUTPUT.test(entryPoints + bodies) || emits,
+      };
+    };
     // A build stays one check, since the package manager knows the order of its packages.
     const ofEach = (kind === "build" || members.length > MOST_MEMBERS ? [] : members).flatMap((member) => {
       const script = SCRIPTS[kind].find((name) => isFit(scriptText(member.manifest, name)));
       if (!script) return [];
-      return {
-        ...proposed(memberCommand(manager, script, member), scriptText(member.manifest, script) ?? ""),
-        member: member.folder,
-      };
+      const own = { body: scriptText(member.manifest, script) ?? "", folder: member.folder };
+      return { ...proposed(memberCommand(manager, script, member), [own]), member: member.folder };
     });
     for (const script of SCRIPTS[kind]) {
       const body = scriptText(root, script);
       if (ofEach.length > 0 && FANS_OUT.test(body ?? "")) return ofEach;
-      if (isFit(body)) return proposed(rootCommand(manager, script, body), body);
+      if (isFit(body)) return proposed(rootCommand(manager, script, body), withMembersScripts(body, members));
     }
     if (ofEach.length > 0) return ofEach;
     for (const script of SCRIPTS[kind]) {
       const having = members.filter(({ manifest }) => scriptText(manifest, script) !== undefined);
-      const body = having.map(({ manifest }) => scriptText(manifest, script)).join(" && ");
-      if (having.length > 0 && !UNFIT.test(body))
-        return proposed(membersCommand(manager, script, having, yarnVersion), body);
+      const scripts = having.map(({ manifest, folder }) => ({ body: scriptText(manifest, script) ?? "", folder }));
+      if (having.length > 0 && scripts.every(({ body }) => isFit(body)))
+        return proposed(membersCommand(manager, script, having, yarnVersion), scripts);
     }
     const hasTypeScript = "typescript" in { ...fields(root.dependencies), ...fields(root.devDependencies) };
     const isOneProject =
       survey.has("tsconfig.json") && members.length === 0 && !survey.read("tsconfig.json").includes('"references"');
     if (kind === "types" && hasTypeScript && isOneProject && !/\btsc\b/.test(JSON.stringify(root.scripts ?? ""))) {
-      return proposed(`${{ npm: "npx", pnpm: "pnpm exec", yarn: "yarn", bun: "bunx" }[manager]} tsc --noEmit`, "");
+      return proposed(`${{ npm: "npx", pnpm: "pnpm exec", yarn: "yarn", bun: "bunx" }[manager]} tsc --noEmit`);
     }
     const hasBunTests =
       kind === "tests" &&
       manager === "bun" &&
       survey.glob(...TEST_FOLDERS.map((folder) => `${folder}*.{test,spec}.{js,ts,tsx}`)).length > 0;
-    return hasBunTests ? proposed("bun test", "") : undefined;
+    return hasBunTests ? proposed("bun test") : undefined;
   };
 
   return {

@@ -3,6 +3,8 @@ import type { CheckKind, Proposal, ProposedCheck, Survey } from "./survey.ts";
 
 const PYTHON_FILES = ["pyproject.toml", "setup.py", "setup.cfg", "tox.ini", "pytest.ini", "requirements.txt"];
 const PYTHON_TEST_FOLDERS = ["", "*/", "test/**/", "tests/**/", "src/**/", "*/tests/**/"];
+/** Only then does mypy run with no arguments. Its section ends at the next line that starts with a bracket. */
+const MYPY_HAS_FILES = /^\[(tool\.)?mypy\].*\r?\n((?!\[).*\r?\n)*?[ \t]*(files|packages|modules)[ \t]*[=:]/m;
 const MAKE_TARGETS: [CheckKind, string[]][] = [
   ["types", ["typecheck"]],
   ["lint", ["lint"]],
@@ -47,7 +49,10 @@ export function proposePython(survey: Survey): Proposal | undefined {
   const checks: ProposedCheck[] = [];
   const add = (kind: CheckKind, run: string): number =>
     checks.push({ kind, run, writesNothing: kind !== "tests" || !settings.includes("--cov") });
-  if (/^\[(tool\.)?mypy\][^[]*^files\b/m.test(settings + survey.read("mypy.ini")) && isInstalled("mypy"))
+  if (
+    MYPY_HAS_FILES.test([settings, survey.read("mypy.ini"), survey.read(".mypy.ini")].join("\n")) &&
+    isInstalled("mypy")
+  )
     add("types", moduleRun("mypy"));
   if ((settings.includes("[tool.ruff") || survey.has("ruff.toml")) && isInstalled("ruff"))
     add("lint", moduleRun("ruff check --no-fix"));
