@@ -4,9 +4,10 @@ import { parseArgs } from "node:util";
 import { DROVER } from "../../benchmarks/harness.ts";
 import { Campaign, Random, SANDBOX } from "./campaign.ts";
 import { cancelOne, disturb, mountState, strike, unmountState } from "./chaos.ts";
-import { Edits } from "./edits.ts";
+import { Joins } from "./joins.ts";
+import { Lands } from "./lands.ts";
 import { RemoteJobs } from "./remote.ts";
-import { memoCall } from "./replays.ts";
+import { memoCall, tracedCall } from "./replays.ts";
 import { buildSabotaged } from "./sabotage.ts";
 import { Turns } from "./turns.ts";
 
@@ -26,7 +27,7 @@ const root = realpathSync(mkdtempSync(`${tmpdir()}/drover-soak-`));
 const campaign = new Campaign(root, values.sabotage ? buildSabotaged(values.sabotage, `${root}/broken`) : DROVER);
 const canFill = mountState(campaign);
 const canSandbox = Bun.which("unshare") !== null && Bun.spawnSync([...SANDBOX, "true"]).success;
-const [turns, edits] = [new Turns(campaign), new Edits(campaign)];
+const [turns, joins, lands] = [new Turns(campaign), new Joins(campaign), new Lands(campaign)];
 const remoteJobs = new RegExp(values.only ?? "").test("remote jobs") ? await RemoteJobs.start(campaign) : undefined;
 
 const MIX: [name: string, weight: number, (client: number, random: Random) => Promise<void>][] = [
@@ -37,8 +38,10 @@ const MIX: [name: string, weight: number, (client: number, random: Random) => Pr
   ["nested gates", 8, (_, random) => turns.nestedGate(random)],
   ["old-style locks", 10, (_, random) => turns.oldStyleLock(random)],
   ["claims", 20, (_, random) => turns.claim(random)],
-  ["memo calls", 17, (client, random) => memoCall(campaign, client, random)],
-  ["forks with a join", 5, (client, random) => edits.forkAndJoin(client, random)],
+  ["memo calls", 12, (client, random) => memoCall(campaign, client, random)],
+  ["traced calls", 8, (client, random) => tracedCall(campaign, client, random)],
+  ["forks with a join", 3, (client, random) => joins.forkAndJoin(client, random)],
+  ["forks with a land", 2, (client, random) => lands.forkAndLand(client, random)],
   ["remote jobs", remoteJobs ? 2 : 0, (client, random) => remoteJobs.run(client, random)],
 ];
 const deck = MIX.filter(([name]) => new RegExp(values.only ?? "").test(name)).flatMap((entry) =>
@@ -55,7 +58,7 @@ async function client(number: number): Promise<void> {
     const [name, , perform] = random.pick(deck);
     const operation = {};
     // A replica's steps and a remote job hold nothing in the folder of locks.
-    if (name !== "forks with a join" && name !== "remote jobs") campaign.operations.add(operation);
+    if (!name.startsWith("forks") && name !== "remote jobs") campaign.operations.add(operation);
     await perform(number, random);
     campaign.operations.delete(operation);
     campaign.dispossessed.delete(operation);
@@ -104,7 +107,8 @@ try {
   const { running, waiting, locks, claims } = JSON.parse((await campaign.call(["status", "--json"])).stdout);
   for (const entry of [running, waiting, locks, claims].flat()) campaign.fault("still held", JSON.stringify(entry));
   turns.checkOrder();
-  edits.checkParents();
+  joins.checkParents();
+  lands.checkParents();
   // A fault ends the soak early, which may be before the first kill.
   if (campaign.faults.length === 0 && !campaign.counts.kills) {
     campaign.fault("no kill", "no call was killed, so recovery was not tried; give more --operations");
