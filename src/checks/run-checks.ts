@@ -6,7 +6,7 @@ import { gateLimitMs } from "../config/variables.ts";
 import { execute } from "../job/execute.ts";
 import { defaultLabel, type Job, type JobEvent } from "../job/job.ts";
 import { placeOf } from "../memo/files/place.ts";
-import { errorMessage, isTrouble, unlessTrouble, usageError } from "../os/errors.ts";
+import { DroverError, errorMessage, failure, isTrouble, unlessTrouble, usageError } from "../os/errors.ts";
 import { makeFolders } from "../os/small-files.ts";
 import { findProgram } from "../process/launch.ts";
 import { anyChanged, changedPaths, resolveSince } from "./changed-paths.ts";
@@ -24,6 +24,8 @@ export interface CheckOptions {
   force?: boolean;
   explain?: boolean;
   signal?: AbortSignal;
+  /** A check is `unrun` for a cause that says nothing about the files: a full disk, no turn, or a lost host. */
+  onBreakdown?(error: unknown): void;
   onEvent?(name: string, event: JobEvent): unknown;
   onResult?(result: CheckResult): void;
 }
@@ -83,14 +85,20 @@ async function notApplicable(cwd: string, checks: readonly Check[], since?: stri
 
 async function runCheck(cwd: string, check: Check, index: number, options: CheckOptions): Promise<CheckResult> {
   const { name } = check;
-  const { logFolder, signal, onEvent } = options;
+  const { logFolder, signal, onEvent, onBreakdown } = options;
   const file = logFolder && `${logFolder}/${index + 1}-${name.replace(/[^\w.-]+/g, "_").slice(0, 60)}.log`;
   const output = file ? { file } : "events";
   try {
     const job: Job = { ...jobOf(cwd, check, options), stdout: output, stderr: output };
-    return resultOf(name, await execute(job, { signal, onEvent: (event) => onEvent?.(name, event) }), file ?? null);
+    const outcome = await execute(job, { signal, onEvent: (event) => onEvent?.(name, event) });
+    const gotNoChance = outcome.ending === "no-turn" || (outcome.ending === "lost" && !outcome.isTreeUnfit);
+    const result = resultOf(name, outcome, file ?? null);
+    if (gotNoChance) onBreakdown?.(failure(result.why as string));
+    return result;
   } catch (error) {
     if (!isTrouble(error)) throw error;
+    // A usage error, such as an input that matches nothing, may come from the files that are being checked.
+    if (!(error instanceof DroverError && error.kind === "usage")) onBreakdown?.(error);
     return notRun(name, "unrun", errorMessage(error));
   }
 }

@@ -218,3 +218,15 @@ test("bad requests are usage errors", async () => {
     stderr: expect.stringContaining("--onto"),
   });
 });
+
+test.each(["land", "join"])("a check that drover cannot start stops a %s, and blames no replica", async (command) => {
+  const { box, there } = await dirty();
+  await there("echo x >new; commit new");
+  const before = box.git(["rev-parse", "HEAD"]);
+  box.write("../file", "");
+  const env = { GOVERN_DIR: box.path("../file/queue") };
+  const { code, stderr } = await box.drover(["replica", command, "r", "--check", "true"], { env });
+  expect([code, stderr, box.git(["rev-parse", "HEAD"])]).toEqual([125, expect.stringMatching(/file\/queue/), before]);
+  expect(stderr).toContain("checking the merged result");
+  await must(box, [command, "r", "--check", "true"]);
+});

@@ -5,7 +5,7 @@ import { openResultFolder } from "../../cli/result-folder.ts";
 import { sayEvent } from "../../cli/wrapper.ts";
 import { type Check, CONFIG_FILE, readProjectConfig } from "../../config/project.ts";
 import { resultsFolder } from "../../config/variables.ts";
-import { failure, usageError } from "../../os/errors.ts";
+import { usageError } from "../../os/errors.ts";
 import { MB } from "../../os/units.ts";
 import { replicaEnvironment } from "../../replicas/environment.ts";
 import type { Repository } from "../../workspace/git/repository.ts";
@@ -51,7 +51,7 @@ export async function checkMerged(
     // Checks that run side by side would mix their output, so each gets a log, and only those that fail are shown.
     const logFolder = group === configured ? openResultFolder("check", undefined, resultsFolder()).path : undefined;
     const isScoped = since !== undefined && group.some(({ whenChanged }) => whenChanged);
-    let lost: string | undefined;
+    const breakdowns: unknown[] = [];
     const results = await runChecks(
       tree.path,
       isScoped ? group : group.map((check) => ({ ...check, whenChanged: undefined })),
@@ -60,15 +60,12 @@ export async function checkMerged(
         logFolder,
         since: isScoped ? since : undefined,
         unkeyedEnv: replicaEnvironment(tree),
-        onEvent(_, event) {
-          if (event.kind === "ended" && event.result.ending === "lost" && !event.result.isTreeUnfit)
-            lost = event.result.why;
-          return event.kind === "output" ? writeError(event.bytes) : sayEvent(event);
-        },
+        onBreakdown: (error) => breakdowns.push(error),
+        onEvent: (_, event) => (event.kind === "output" ? writeError(event.bytes) : sayEvent(event)),
       },
     );
-    // A host that gave no answer says nothing about the work, so nobody is blamed.
-    if (lost !== undefined) throw failure(lost);
+    // No replica is to blame for that, so none is rejected.
+    if (breakdowns.length > 0) throw breakdowns[0];
     for (const result of results) {
       if (!result.logPath || faultOf(result).length === 0) continue;
       say(`the output of ${result.name} is in ${result.logPath}`);
