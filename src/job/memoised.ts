@@ -6,7 +6,7 @@ import type { Cache } from "../memo/cache.ts";
 import { placeOf } from "../memo/files/place.ts";
 import type { MemoRule, Work } from "../memo/key/key.ts";
 import { isInAgent } from "../memo/key/variables.ts";
-import { Search } from "../memo/search.ts";
+import { type OtherRun, Search } from "../memo/search.ts";
 import type { Entry, Manifest, Sinks } from "../memo/store/entry.ts";
 import { flightPath, isInFlight, takeFlight } from "../memo/store/flight.ts";
 import type { StreamLayout } from "../memo/store/results.ts";
@@ -110,8 +110,8 @@ class Memoised {
       }
       while (!outcome) {
         if (control.signal?.aborted) return await run();
-        const flight = await this.flightElsewhere();
-        outcome = (await (flight ? this.follow(flight) : this.lead(run))) ?? (await this.fromStore(run));
+        const other = await this.flightElsewhere();
+        outcome = (await (other ? this.follow(other) : this.lead(run))) ?? (await this.fromStore(run));
       }
       if (this.storedPath) await search.share(this.storedPath);
       return outcome;
@@ -141,7 +141,7 @@ class Memoised {
     hasSaidNoTracing = true;
   }
 
-  private async flightElsewhere(): Promise<string | undefined> {
+  private async flightElsewhere(): Promise<OtherRun | undefined> {
     return this.ignoresFlights ? undefined : this.search.runningFlight();
   }
 
@@ -197,12 +197,12 @@ class Memoised {
   }
 
   /** Waits, holding no turn, while another call runs the same work. */
-  private async follow(flight: string): Attempt {
+  private async follow({ flight, agrees }: OtherRun): Attempt {
     const { waitForHolder } = await import("../governor/waits.ts");
     const waited = await waitForHolder(governorSettings(this.notice), {
       path: flightPath(this.cache, flight),
       name: "the same run",
-      attempt: () => !isInFlight(this.cache, flight) || undefined,
+      attempt: () => !isInFlight(this.cache, flight) || agrees?.() === false || undefined,
       waitMs: this.waitLeftMs,
       signal: this.control.signal,
       onWait: (holder, soFar) =>
@@ -218,7 +218,7 @@ class Memoised {
       this.notice("running it here too, since that run may be waiting for this one");
       this.ignoresFlights = true;
     }
-    await this.search.refresh(true);
+    await this.search.refresh(!agrees || !isInFlight(this.cache, flight));
     return undefined;
   }
 
@@ -259,9 +259,13 @@ class Memoised {
   private async fly(run: Run): Attempt {
     const { cache, work, streams } = this;
     if (await this.flightElsewhere()) return undefined;
-    const flight = takeFlight(cache, await this.search.ownFlight());
+    const name = await this.search.ownFlight();
+    const flight = takeFlight(cache, name);
+    const trail = flight && (await this.search.lookup.startTrail?.(name));
     try {
       if (!(flight || this.ignoresFlights) || (await this.search.hasNews())) return undefined;
+      // Calls in two trees may have got here at once. Each starts its trail before it looks, so one sees the other.
+      if (trail && !this.ignoresFlights && (await this.search.promisingFlight())) return undefined;
       const { runRecorded } = await import("../memo/store/run-recorded.ts");
       const { result, notStored } = await runRecorded({
         cache,
@@ -270,6 +274,7 @@ class Memoised {
         run,
         key: this.search.lookup.key,
         sinks: this.sinks(),
+        trail: trail?.fd,
         surroundings: traceSurroundings,
         // An earlier pass for these files no longer stands once they have failed, or were run again by force.
         withdraw: async ({ exitCode }) => (exitCode !== 0 || this.settings.force ? this.search.withdraw() : undefined),
@@ -281,6 +286,7 @@ class Memoised {
       return result;
     } finally {
       flight?.release();
+      trail?.end();
     }
   }
 

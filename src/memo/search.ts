@@ -7,6 +7,14 @@ import type { Entry } from "./store/entry.ts";
 import { isInFlight } from "./store/flight.ts";
 import { Results, type StreamLayout } from "./store/results.ts";
 import type { Surroundings } from "./trace/scope.ts";
+import type { Trail } from "./trace/trail.ts";
+
+/** A run under way that is worth waiting for. */
+export interface OtherRun {
+  flight: string;
+  /** For a run in a tree that differs: whether it has still met none of the differences. */
+  agrees?(): boolean;
+}
 
 /** Where to look for a result of the files as they are at one moment. */
 export interface Lookup {
@@ -17,6 +25,10 @@ export interface Lookup {
   hashUnder?(readSet: Buffer): Promise<string | undefined>;
   /** The flights that would give one. A run of this call takes the first. */
   flights(): Promise<string[]>;
+  /** For a traced command: a first run in a tree that differs, which may yet give one. */
+  promisingFlight?(): Promise<OtherRun | undefined>;
+  /** For a traced command's first run: lets calls in other trees see whether it is worth waiting for. */
+  startTrail?(flight: string): Promise<Trail | undefined>;
   /** Whether another run has since shown a further place to look. */
   isOutdated(): boolean;
 }
@@ -123,8 +135,14 @@ export class Search {
     return (await this.flights())[0] as string;
   }
 
-  async runningFlight(): Promise<string | undefined> {
-    return (await this.flights()).find((flight) => isInFlight(this.cache, flight));
+  async runningFlight(): Promise<OtherRun | undefined> {
+    const flight = (await this.flights()).find((name) => isInFlight(this.cache, name));
+    return flight ? { flight } : this.promisingFlight();
+  }
+
+  /** A call that has waited for a whole run in vain does not take that chance again. */
+  async promisingFlight(): Promise<OtherRun | undefined> {
+    return this.hasWaited || this.ignoresStored ? undefined : this.traced?.promisingFlight?.();
   }
 
   /** Removes the passes for the files as they were last looked at. */

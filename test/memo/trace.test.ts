@@ -3,7 +3,7 @@ import * as fs from "node:fs";
 import { tmpdir } from "node:os";
 import { buildReach } from "../../scripts/differential/sequences.ts";
 import { DROVER, isAlive, until, useSandboxes } from "../support/sandbox.ts";
-import { CAN_TRACE, held, OBEYS_MODES, release, runs, started } from "./support.ts";
+import { CAN_TRACE, cacheFiles, held, OBEYS_MODES, release, runs, started } from "./support.ts";
 
 const sandbox = useSandboxes();
 const PROGRAMS = fs.mkdtempSync(`${tmpdir()}/drover-reach-`);
@@ -344,6 +344,36 @@ describe.skipIf(!CAN_TRACE)("the command", () => {
   );
 });
 
+describe.skipIf(!CAN_TRACE)("a folder that holds only scratch", () => {
+  const CACHES = "mkdir -p node_modules/.vite; echo >node_modules/.vite/results";
+  const SEEKS = "ls; cat node_modules/p/i || true";
+
+  test("another tool's node_modules costs no hit, until a package is put there", async () => {
+    const { box, verdict } = project();
+    const verdicts = [await verdict(SEEKS)];
+    box.write("node_modules/.vite/results", "");
+    verdicts.push(await verdict(SEEKS));
+    box.write("node_modules/p/i", "");
+    expect([...verdicts, await verdict(SEEKS)]).toEqual(["stored", "hit", "stored"]);
+  });
+
+  test("a run beside such a node_modules serves a tree without one", async () => {
+    const { box, verdict, otherTree } = project();
+    box.write("node_modules/.vite/results", "");
+    expect([await verdict(SEEKS), await verdict(SEEKS, [], otherTree())]).toEqual(["stored", "hit"]);
+  });
+
+  test.each([
+    ["node_modules/p/i", `${SEEKS}; ${CACHES}`, []],
+    ["dist/settings", "cat dist/settings; mkdir -p dist/logs; echo >dist/logs/run", ["--scratch", "dist/logs"]],
+  ])("%s, which a run missed before it made the folder for its scratch, is an input", async (path, script, flags) => {
+    const { box, verdict } = project();
+    const verdicts = [await verdict(script, flags), await verdict(script, flags)];
+    box.write(path, "");
+    expect([...verdicts, await verdict(script, flags)]).toEqual(["stored", "hit", "stored"]);
+  });
+});
+
 describe.skipIf(!CAN_TRACE)("calls at the same time", () => {
   const script = (box, code = 0) => `echo >>"$T/runs"; cat src/a; ${held(box)}; exit ${code}`;
   const flags = (box) => ["--scratch", `${box.root}/go`];
@@ -356,6 +386,57 @@ describe.skipIf(!CAN_TRACE)("calls at the same time", () => {
     release(box);
     for (const call of calls) expect(await call.done).toMatchObject({ code, stdout: "one\n" });
     expect(runs(box)).toBe(1);
+  });
+
+  test("the first run is shared with trees that differ only in what it does not read", async () => {
+    const { box, args, otherTree } = project();
+    const trees = [1, 2, 3, 4].map((n) => otherTree(`../tree${n}`));
+    for (const { cwd } of trees)
+      for (const path of ["README", `notes/${cwd.slice(3)}`]) box.write(`${cwd}/${path}`, cwd);
+    const calls = trees.map((tree) => box.start(args(script(box), flags(box)), tree));
+    await started(box);
+    await until("three followers", () => calls.filter(({ stderr }) => /the same run/.test(stderr)).length >= 3);
+    release(box);
+    for (const call of calls) expect(await call.done).toMatchObject({ code: 0, stdout: "one\n" });
+    expect(runs(box)).toBe(1);
+    expect(cacheFiles(box, "memo/partial")).toEqual([]);
+  });
+
+  test.each([
+    ["reads a file that differs", "cat src/a", "src/a", "one\n", "two\n"],
+    ["lists a folder that differs", "ls src", "src/b", "a\n", "a\nb\n"],
+    ["misses a folder that the other has", "cat new/b || echo none", "new/b", "none\n", "two\n"],
+  ])("a call stops waiting for a first run when that %s", async (_, read, path, firstOutput, secondOutput) => {
+    const { box, args, otherTree } = project();
+    const other = otherTree();
+    box.write(`../other/${path}`, "two\n");
+    const words = args(`echo >>"$T/runs"; ${held(box, "read")}; ${read}; ${held(box)}`, flags(box));
+    const first = box.start(words);
+    await started(box);
+    const second = box.start(words, other);
+    await second.sees(/the same run/);
+    release(box, "read");
+    await started(box, 2);
+    release(box);
+    expect([(await first.done).stdout, (await second.done).stdout]).toEqual([firstOutput, secondOutput]);
+  });
+
+  test("a call that waited for a first run does not take its result if an ignored file differs", async () => {
+    const { box, args, otherTree } = project();
+    const other = otherTree();
+    for (const [path, text] of [
+      [".env", "1"],
+      ["../other/.env", "2"],
+      ["README", "edited"],
+    ])
+      box.write(path, text);
+    const words = args(`echo >>"$T/runs"; cat .env; ${held(box)}`, flags(box));
+    const first = box.start(words);
+    await started(box);
+    const second = box.start(words, other);
+    await second.sees(/the same run/);
+    release(box);
+    expect([(await first.done).stdout, (await second.done).stdout]).toEqual(["1", "2"]);
   });
 
   test("run side by side if their files differ, and share if only unread ones do", async () => {

@@ -18,6 +18,8 @@ export interface RecordedRun {
   key: Key;
   streams: StreamLayout;
   sinks: Sinks;
+  /** The descriptor of the trail that a traced run leaves for calls in other trees. */
+  trail?: number;
   surroundings(): Surroundings;
   run(adjustments: Partial<RunSpec>): Promise<RunResult>;
   /** Removes what was stored for the files as they were at the start, before this run's result is stored. */

@@ -10,7 +10,7 @@ import { changedMeanwhile, entriesOf, hashOfFile, isFile, type Look, lookAt } fr
 import { type PathUse, USE } from "./paths.ts";
 import { ABSENT_OR, betweenParts, listingHash, PART_ROWS, packNames, QUESTION, type ReadSet } from "./read-set.ts";
 import type { Scope } from "./scope.ts";
-import { TYPE_CHECK_CACHE } from "./tools.ts";
+import { CACHE_HOME, TYPE_CHECK_CACHE } from "./tools.ts";
 
 /** What the tracer saw of the rows of one part, before the command could change them. */
 export interface FirstLooks {
@@ -93,7 +93,13 @@ class Concluder {
       this.addRow(question, name, path.kind, stamp);
     };
     const isMadeForScratch = path.kind === KIND.absent && below.has("scratch") && !below.has("files");
-    if (isMadeForScratch) return "scratch";
+    if (isMadeForScratch) {
+      // The run may have looked in vain for other things in it, before it made it.
+      if (path.has(USE.blocked) && !name.startsWith("/") && !given.scope.isExcluded(name)) {
+        ask(given.scope.holdsOnlyScratch(name) ? QUESTION.absentOrScratch : QUESTION.kind, Number.NaN);
+      }
+      return "scratch";
+    }
     if (path.has(USE.listed) && this.concludeListing(path, name)) ask(QUESTION.listing);
     return isAbove || path === footprint.tree ? "nothing" : this.judge(path, name, ask);
   }
@@ -174,6 +180,8 @@ class Concluder {
       const timeCounts = isTimed && path.has(USE.statted) && (path.has(USE.timeCompared) || !name.startsWith("/"));
       ask(timeCounts ? QUESTION.contentAndTime : QUESTION.content);
     } else if (!path.has(USE.looked) || scope.isDeclared(name)) return;
+    else if (CACHE_HOME.test(name) && (path.kind === KIND.absent || scope.holdsOnlyScratch(name)))
+      this.addRow(QUESTION.absentOrScratch, name, KIND.absent, 0);
     else ask(path.kind === KIND.folder && scope.holdsDeclared(name) ? QUESTION.absentOrFolder : QUESTION.kind);
   }
 

@@ -35,7 +35,11 @@ export class Footprint {
   private now: Look = lookAt("/");
   private caller: Caller = { pid: 0, habits: 0 };
 
-  constructor(private readonly place: Place) {
+  /** `onStep` hears of each path in the tree when it is first met, and of each listed folder, with a slash. */
+  constructor(
+    private readonly place: Place,
+    private readonly onStep?: (step: BytePath) => void,
+  ) {
     let folder = this.top;
     for (const name of toBytePath(place.root).split("/").filter(Boolean)) {
       this.above.unshift(folder);
@@ -141,6 +145,7 @@ export class Footprint {
       for (const name of SETTINGS_ABOVE) this.use(this.child(folder, name), USE.looked);
       return;
     }
+    if (!folder.has(USE.listed)) this.noteStep(folder, "/");
     folder.uses |= USE.listed;
     const { version } = this.now;
     const { listing } = folder.details;
@@ -186,7 +191,15 @@ export class Footprint {
     if (known) return known;
     const added = this.table.add(folder, name, this.now);
     if (folder === this.tree && isPlaceholder(this.place, name)) added.uses |= USE.placeholder;
+    this.noteStep(added);
     return added;
+  }
+
+  private noteStep(use: PathUse, ending = ""): void {
+    // The constructor's own steps come before the tree is known.
+    if (!this.onStep || !this.tree) return;
+    const [{ path }, root] = [use, this.tree.path];
+    if (isWithin(path, root)) this.onStep(path.slice(joinPath(root, "").length) + ending);
   }
 
   private isInGit(path: BytePath): boolean {

@@ -28,6 +28,8 @@ export const QUESTION = {
   absentOrPlaceholder: 9,
   /** The content of .git/info/exclude, wherever this work tree has its repository. */
   gitExcludes: 10,
+  /** For a folder that tools make only to keep their caches in. */
+  absentOrScratch: 11,
 } as const;
 
 export const ABSENT_OR: Record<number, number> = {
@@ -117,7 +119,7 @@ export class Answerer {
   constructor(
     private readonly cache: Cache,
     private readonly place: Place,
-    scope: Scope,
+    private readonly scope: Scope,
     private readonly readSet: ReadSet,
   ) {
     const unlisted = new Set(readSet.unlisted);
@@ -149,6 +151,7 @@ export class Answerer {
       else if (question === QUESTION.gitExcludes) setHash(row, gitExcludesHash(place));
       else if (question === QUESTION.absentOrPlaceholder)
         kinds[row] = isPlaceholder(place, name) ? KIND.absent : KIND.file;
+      else if (question === QUESTION.absentOrScratch && this.scope.holdsOnlyScratch(name)) kinds[row] = KIND.absent;
       else if (question !== QUESTION.listing) kinds[row] = kindAnswer(question, lookAt(locate(place, name)).kind);
       else setHash(row, listingHash(name, entriesOf(locate(place, name)), this.isLeftOut));
     }

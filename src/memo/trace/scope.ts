@@ -1,11 +1,12 @@
 import { posix } from "node:path";
-import { type BytePath, parentOf, toBytePath } from "../../os/byte-paths.ts";
+import { type BytePath, joinPath, parentOf, toBytePath } from "../../os/byte-paths.ts";
 import { realPath } from "../files/lookup.ts";
 import { matchesAny, type Pattern, type PatternSet, parsePatterns, selects } from "../files/patterns.ts";
 import { isOutside, isWithin, locate, type Place } from "../files/place.ts";
 import { isPlaceholder } from "../files/placeholders.ts";
 import type { MemoRule } from "../key/key.ts";
-import { isToolScratch, TYPE_CHECK_CACHE } from "./tools.ts";
+import { entriesOf } from "./looks.ts";
+import { CACHE_HOME, isToolScratch, TYPE_CHECK_CACHE } from "./tools.ts";
 
 /** Where a drover inside the traced command keeps its own state, and where any command may leave files. */
 export interface Surroundings {
@@ -55,6 +56,17 @@ export class Scope {
     return this.scratch.excluded.some(({ base }) => isWithin(base, folder) || isWithin(folder, base));
   }
 
+  /** Whether this is now a folder with scratch in it, and nothing else. */
+  holdsOnlyScratch(folder: BytePath): boolean {
+    const entries = entriesOf(locate(this.place, folder));
+    const isOnlyScratch = (entry: string): boolean => {
+      const name = joinPath(folder, entry.slice(1));
+      if (this.isScratch(name) && !this.hasExceptions(name)) return true;
+      return TYPE_CHECK_CACHE.name.test(name) || (entry[0] === "d" && this.holdsOnlyScratch(name));
+    };
+    return entries.length > 0 && entries.every(isOnlyScratch);
+  }
+
   isTemporary(name: BytePath): boolean {
     return this.temporary.some((folder) => isWithin(name, folder));
   }
@@ -79,7 +91,8 @@ export class Scope {
       this.isExcluded(name) ||
       this.isDeclared(name) ||
       TYPE_CHECK_CACHE.name.test(name) ||
-      isPlaceholder(this.place, name)
+      isPlaceholder(this.place, name) ||
+      (CACHE_HOME.test(name) && this.holdsOnlyScratch(name))
     );
   }
 }

@@ -91,6 +91,9 @@ export const README = /^README(\.\w+)?$/;
 /** tsc's record of a build. While it says that the files were not emitted, it is only a cache for checking types. */
 export const TYPE_CHECK_CACHE = { name: /\.tsbuildinfo$/, holds: '"affectedFilesPendingEmit"' };
 
+/** In the tree, tools make this for their caches even where no package is installed. With only those, it counts as absent. */
+export const CACHE_HOME = /^([^/]+\/)*node_modules$/;
+
 /** Folders of installed packages, whose files are never the outputs of a build. */
 export const PACKAGE_FOLDER = /(^|\/)(node_modules|site-packages|\.venv|\.git)(\/|$)/;
 

@@ -1,17 +1,22 @@
-import { isTrouble } from "../../os/errors.ts";
+import { isTrouble, unlessTrouble } from "../../os/errors.ts";
 import { listNames } from "../../os/platform/listing.ts";
 import { type Cache, sha256 } from "../cache.ts";
-import { encodeContents } from "../files/contents.ts";
+import { type Contents, encodeContents } from "../files/contents.ts";
 import { type Key, listsInputs, observeInputs, type Work } from "../key/key.ts";
-import type { Lookup } from "../search.ts";
+import type { Lookup, OtherRun } from "../search.ts";
+import { isInFlight } from "../store/flight.ts";
 import { readSetsOf, readSetsPath } from "../store/read-sets.ts";
 import { identityOf, storeFolder } from "../store/store.ts";
 import { Answerer, decodeReadSet, hashOfAnswers } from "./read-set.ts";
 import { Scope, type Surroundings } from "./scope.ts";
+import { startTrail, type Trail, TrailReader } from "./trail.ts";
+
+/** Raised whenever earlier traces may have missed an input. Their results then become misses. */
+const TRACE_FORMAT = 2;
 
 /** The hash that a traced result is stored under. `answers` has the hash of each part's answers. */
 export function tracedHash(key: Key, readSet: Uint8Array, answers: readonly string[]): string {
-  return sha256([key.hash, sha256(readSet), ...answers].join(" "));
+  return sha256([TRACE_FORMAT, key.hash, sha256(readSet), ...answers].join(" "));
 }
 
 /** A traced command has a hash for each of its read sets: that of the answers which the files give now. */
@@ -20,7 +25,8 @@ export class TracedLookup implements Lookup {
   private readonly scope: Scope;
   private readSets: Promise<Buffer[]> | undefined;
   private readonly found: Promise<string | undefined>[] = [];
-  private wholeTree: Promise<string> | undefined;
+  private wholeTree: Promise<{ flight: string; contents?: Contents }> | undefined;
+  private readonly trails = new Map<string, TrailReader>();
 
   constructor(
     private readonly cache: Cache,
@@ -51,14 +57,46 @@ export class TracedLookup implements Lookup {
    */
   async flights(): Promise<string[]> {
     const hashes = await Array.fromAsync(this.hashes());
-    const start = `${this.key.hash}-`;
-    if (hashes.length > 0 && listNames(storeFolder(this.cache, "flights"), start).length === 0) return hashes;
-    if (listsInputs(this.work)) return [...hashes, start];
-    this.wholeTree ??= observeInputs(this.cache, this.work.place, { inputs: [], outputs: this.work.rule.outputs }).then(
-      (contents) => sha256(encodeContents(contents)),
-      (error) => (isTrouble(error) ? sha256(this.work.place.root) : Promise.reject(error)),
+    if (hashes.length > 0 && this.firstFlights().length === 0) return hashes;
+    return [...hashes, listsInputs(this.work) ? this.firstFlightPrefix : (await this.observeTree()).flight];
+  }
+
+  async promisingFlight(): Promise<OtherRun | undefined> {
+    const flights = listsInputs(this.work) ? [] : this.firstFlights();
+    if (flights.length === 0) return undefined;
+    const { flight: own, contents } = await this.observeTree();
+    for (const flight of flights) {
+      if (flight === own || !contents) continue;
+      const trail = this.trails.get(flight) ?? new TrailReader(this.cache, flight, contents);
+      this.trails.set(flight, trail);
+      if (isInFlight(this.cache, flight) && trail.agrees()) return { flight, agrees: () => trail.agrees() };
+    }
+    return undefined;
+  }
+
+  async startTrail(flight: string): Promise<Trail | undefined> {
+    const tree = await this.wholeTree;
+    return tree?.contents && tree.flight === flight ? startTrail(this.cache, flight, tree.contents) : undefined;
+  }
+
+  private get firstFlightPrefix(): string {
+    return `${this.key.hash}-`;
+  }
+
+  /** The runs of this command that began when no read set was known. */
+  private firstFlights(): string[] {
+    return listNames(storeFolder(this.cache, "flights"), this.firstFlightPrefix);
+  }
+
+  private observeTree(): Promise<{ flight: string; contents?: Contents }> {
+    const { place, rule } = this.work;
+    this.wholeTree ??= unlessTrouble(observeInputs(this.cache, place, { inputs: [], outputs: rule.outputs })).then(
+      (contents) => ({
+        flight: this.firstFlightPrefix + sha256(contents ? encodeContents(contents) : place.root),
+        contents,
+      }),
     );
-    return [...hashes, start + (await this.wholeTree)];
+    return this.wholeTree;
   }
 
   async hashUnder(stored: Buffer): Promise<string | undefined> {

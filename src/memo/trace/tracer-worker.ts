@@ -11,6 +11,7 @@ import { Footprint } from "./footprint.ts";
 import { Network } from "./network.ts";
 import { Scope, type Surroundings } from "./scope.ts";
 import { mtimesCount } from "./timing.ts";
+import { extendTrail } from "./trail.ts";
 
 // The thread that answers a traced tree's system calls. It also reads the tree's stdout and stderr, and empties both
 // before it lets the next write pass, so it knows their order although they are two pipes.
@@ -26,6 +27,8 @@ export interface Assignment {
   mentions: BytePath;
   home: string | undefined;
   earlierOutputs: BytePath[];
+  /** The descriptor of the run's trail, if it leaves one. */
+  trail: number | undefined;
   /** One word: the bytes of output that the main thread has not yet passed on. */
   backlog: Int32Array;
 }
@@ -65,7 +68,8 @@ class Session {
     private readonly assignment: Assignment,
     private readonly descriptors: readonly number[],
   ) {
-    this.footprint = new Footprint(assignment.place);
+    const { place, trail } = assignment;
+    this.footprint = new Footprint(place, trail === undefined ? undefined : (step) => extendTrail(trail, step));
     this.listener = new Listener(descriptors[WATCHED.listener] as number);
     this.calls = new Calls(this.listener, this.footprint, this.network);
     this.poller = new Poller([...descriptors, assignment.channel]);

@@ -75,6 +75,7 @@ async function trace(
     mentions,
     home: variables.HOME,
     earlierOutputs,
+    trail: recorded.trail,
     backlog,
   };
   worker.postMessage(assignment);
