@@ -46,7 +46,7 @@ export interface RemoteSettings {
 export type Outcome =
   | RunResult
   /** One that is not 0 is the failure of a run that this job waited for. */
-  | { ending: "memo-hit"; exitCode: number; ranMs: 0 }
+  | { ending: "memo-hit"; exitCode: number; ranMs: 0; ageMs?: number }
   | { ending: "no-turn"; exitCode: 75; ranMs: 0; why: string };
 
 export type JobEvent =

@@ -1,7 +1,7 @@
 import { expect, test } from "bun:test";
 import { chmodSync, existsSync, lstatSync, mkdirSync, readdirSync, readlinkSync, rmSync, symlinkSync } from "node:fs";
-import { useSandboxes } from "../support/sandbox.ts";
-import { counted, held, release, runs, started } from "./support.ts";
+import { DROVER, useSandboxes } from "../support/sandbox.ts";
+import { counted, held, OBEYS_MODES, release, runs, started } from "./support.ts";
 
 const sandbox = useSandboxes();
 
@@ -229,3 +229,21 @@ test("a reader that is slower than the deadline still gets all of a command that
   const { code, stdout } = await box.bash(`set -o pipefail; ${line}`);
   expect([code, Number(stdout)]).toEqual([0, 100_000]);
 });
+
+test.skipIf(!OBEYS_MODES).each([0, 3])(
+  "an unreadable output folder costs only the entry, and exit %d stands",
+  async (code) => {
+    const { box } = project();
+    const command = counted(box, `mkdir -p dist/in; chmod 0 dist/in; exit ${code}`);
+    const memo = () => box.spawn([...OBEYS_MODES, DROVER, "memo", "--output", "dist", "--", ...command]).done;
+    // The second call finds the folder unreadable before it runs.
+    const results = [await memo(), await memo()];
+    chmodSync(box.path("dist/in"), 0o755);
+    const stderr = code === 0 ? expect.stringMatching(/^drover: not stored: cannot read the folder .*dist\/in/) : "";
+    expect(results).toMatchObject([
+      { code, stderr },
+      { code, stderr },
+    ]);
+    expect(runs(box)).toBe(2);
+  },
+);

@@ -1,6 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test } from "bun:test";
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from "node:fs";
 import { sealManifest } from "../../src/memo/store/entry.ts";
+import { CAN_TRACE } from "../memo/support.ts";
 import { DROVER, useSandboxes } from "../support/sandbox.ts";
 import { freePort, S3, skips, Wire } from "./servers.ts";
 
@@ -69,6 +70,30 @@ describe("a shared folder", () => {
       expect(await run("no", "")).toMatchObject({ code: 1, stdout: "no\n" });
     },
   );
+
+  test.skipIf(!CAN_TRACE).each([
+    ["reads less than the pass", ""],
+    ["cannot be stored", "sed -i s/one/one/ a.txt;"],
+  ])("a traced failure that %s outweighs a pass that was never fetched", async (_, more) => {
+    const { box, store } = fleet();
+    const line = `read answer <&3; [ "$answer" = yes ] && cat a.txt || { ${more} exit 1; }`;
+    const run = (name: string, answer: string, ...flags: string[]) => {
+      const config = box.write(`../${name}.toml`, `[cache]\nshared = "${store}"\nwrite = true\n`);
+      const env = { DROVER_CONFIG: config, DROVER_HOME: `${box.root}/${name}-state` };
+      const memo = [DROVER, "memo", "--trace", ...flags, "--", "sh", "-c", line];
+      return box.spawn(["sh", "-c", `echo ${answer} | "$@" 3<&0 </dev/null`, "sh", ...memo], { env }).done;
+    };
+    box.repository({ "a.txt": "one\n" });
+    expect(await run("ci", "yes")).toMatchObject({ code: 0, stderr: "" });
+    expect((await run("laptop", "no", "--force")).code).toBe(1);
+    // As `prune` does after ten minutes.
+    const entries = `${box.root}/laptop-state/cache/memo/entries`;
+    for (const name of readdirSync(entries)) if (name.endsWith(".failed")) rmSync(`${entries}/${name}`);
+    expect((await run("laptop", "no")).code).toBe(1);
+    expect((await run("other", "no")).stderr).toContain("from the shared store");
+    await run("ci", "yes", "--force");
+    expect((await run("laptop", "no")).stderr).toContain("from the shared store");
+  });
 
   test("a damaged entry is a miss and one warning, and a writer mends it", async () => {
     const { box, machine, stored } = fleet();

@@ -1,6 +1,7 @@
 import { closeSync, fstatSync } from "node:fs";
 import { isCount } from "../../memo/shared/untrusted.ts";
 import { CHUNK_BYTES, chunksOf } from "../../memo/store/entry.ts";
+import type { AgedResult } from "../../memo/store/run-recorded.ts";
 import { DroverError, errorMessage, failure, isTrouble } from "../../os/errors.ts";
 import { readInput } from "../../os/files.ts";
 import { fields, number, strings, text } from "../../os/json.ts";
@@ -38,8 +39,8 @@ const ENDINGS: readonly Ending[] = [
   "not-executable",
 ];
 
-function checkedResult(sent: unknown): RunResult {
-  const { ending, exitCode, neededKill, strays, survivors, ranMs, peakBytes, cpuMs } = fields(sent);
+function checkedResult(sent: unknown): AgedResult {
+  const { ending, exitCode, neededKill, strays, survivors, ranMs, peakBytes, cpuMs, ageMs } = fields(sent);
   const known = ENDINGS.find((one) => one === ending);
   if (!known || !isCount(exitCode, 255) || (exitCode === 0 && known !== "exited"))
     throw failure("its result is damaged");
@@ -50,6 +51,7 @@ function checkedResult(sent: unknown): RunResult {
     neededKill: neededKill === true,
     survivors: number(survivors),
     cpuMs: number(cpuMs),
+    ageMs: isCount(ageMs) ? ageMs : undefined,
     ...measured,
   };
 }

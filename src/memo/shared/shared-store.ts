@@ -74,11 +74,11 @@ export class SharedStore {
   /** Copies passes for these files into the local store, and gives whether there were any. */
   async fetch(lookup: Lookup): Promise<boolean> {
     const fetched = await this.attempt("read", async () => {
-      if (!lookup.hashUnder) return this.fetchEntries(lookup.key.hash);
+      if (!lookup.hashUnder) return this.fetchEntries(lookup, lookup.key.hash);
       const { facts } = lookup.key;
       for (const readSet of await this.readSets(basename(readSetsPath(this.cache, facts)))) {
         const hash = await lookup.hashUnder(readSet).catch(() => Promise.reject(new Unusable("a read set is damaged")));
-        if (hash === undefined || !(await this.fetchEntries(hash))) continue;
+        if (hash === undefined || !(await this.fetchEntries(lookup, hash))) continue;
         await admit(this.cache, [await keepReadSets(this.cache, facts, [readSet])]);
         return true;
       }
@@ -181,7 +181,14 @@ export class SharedStore {
     });
   }
 
-  private async fetchEntries(hash: string): Promise<boolean> {
+  /** A traced run that failed here has often read less than the pass did, and so has another hash for the same files. */
+  private async refutedAt(lookup: Lookup, hash: string): Promise<number> {
+    const hashes = new Set([hash, lookup.key.hash, ...(await Array.fromAsync(lookup.hashes()))]);
+    return Math.max(...[...hashes].map((one) => this.results.refutedAt(one)));
+  }
+
+  private async fetchEntries(lookup: Lookup, hash: string): Promise<boolean> {
+    const refutedAt = await this.refutedAt(lookup, hash);
     const pathOf = (key: string): string => storedPath(this.cache, key, "passed");
     // An entry that is here already was refused. The shared one would be too, unless it is only younger.
     const wanted = this.results
@@ -189,12 +196,13 @@ export class SharedStore {
       .filter((key) => this.work.rule.ttlMs !== undefined || !exists(pathOf(key)));
     const fetchOne = (key: string): Promise<boolean> =>
       this.withPartial(
-        async (path) => (await this.inTime(this.download(basename(pathOf(key)), path))) && this.adopt(path, key, hash),
+        async (path) =>
+          (await this.inTime(this.download(basename(pathOf(key)), path))) && this.adopt(path, key, refutedAt),
       );
     return (await Promise.all(wanted.map(fetchOne))).includes(true);
   }
 
-  private async adopt(partial: string, key: string, hash: string): Promise<boolean> {
+  private async adopt(partial: string, key: string, refutedAt: number): Promise<boolean> {
     const path = storedPath(this.cache, key, "passed");
     const fd = openSync(partial, "r");
     let [manifest, bodyBytes]: [Manifest | undefined, number] = [undefined, 0];
@@ -210,7 +218,7 @@ export class SharedStore {
     const why = manifest ? await whyNotRestorable(this.work, manifest.outputs) : "it is damaged";
     if (why) this.warn(`has an entry that cannot be used, ${basename(path)}: ${why}`);
     // A failure here outweighs an earlier pass elsewhere.
-    if (!manifest || why || this.results.refutedAt(hash) > manifest.storedAt) return false;
+    if (!manifest || why || refutedAt > manifest.storedAt) return false;
     truncateSync(partial, bodyBytes);
     appendFileSync(partial, sealManifest({ ...manifest, isShared: true }));
     makeFolders(storeFolder(this.cache, "entries"));

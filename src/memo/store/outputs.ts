@@ -1,6 +1,6 @@
 import { readlinkSync } from "node:fs";
 import { type BytePath, joinPath, parentOf, toBuffer, toBytePath, toText } from "../../os/byte-paths.ts";
-import { failure, usageError } from "../../os/errors.ts";
+import { failure, isTrouble, usageError } from "../../os/errors.ts";
 import { FILE_TYPE } from "../../os/platform/stamps.ts";
 import { type Cache, sha256 } from "../cache.ts";
 import { encodeContents, observeContents } from "../files/contents.ts";
@@ -94,8 +94,20 @@ export function isFolder(place: Place, name: BytePath): boolean {
   return statsOf(locate(place, name))?.isDirectory() ?? false;
 }
 
-/** Call just before an untraced run. The function that it gives then tells from their stamps which outputs it wrote. */
-export async function watchOutputs(place: Place, typed: readonly string[]): Promise<() => Writes> {
+function orTrouble<T>(look: () => T): T | Error {
+  try {
+    return look();
+  } catch (error) {
+    if (isTrouble(error)) return error as Error;
+    throw error;
+  }
+}
+
+/**
+ * Call just before an untraced run. The function that it gives then tells from their stamps which outputs it wrote, or
+ * why that is not known. Outputs that cannot be read cost the entry, and never the run or its exit code.
+ */
+export async function watchOutputs(place: Place, typed: readonly string[]): Promise<() => Writes | Error> {
   if (typed.length === 0) return () => ({ written: [], clears: false });
   const marks = (): { marks: Map<BytePath, string>; settlesAt: number } => {
     const names = declaredNames(place, typed);
@@ -106,10 +118,14 @@ export async function watchOutputs(place: Place, typed: readonly string[]): Prom
         : stampAt(survey, row).join();
     return { marks: new Map(names.map((name, row) => [name, markOf(name, row)])), settlesAt: allSettleAt(survey) };
   };
-  const before = marks();
+  // A pattern that can never work is refused before the run.
+  parseOutputs(place, typed);
+  const before = orTrouble(marks);
+  if (before instanceof Error) return () => before;
   await untilSettled(before.settlesAt);
   return () => {
-    const after = marks().marks;
+    const after = orTrouble(() => marks().marks);
+    if (after instanceof Error) return after;
     const wasRemoved = ([name, mark]: [BytePath, string]): boolean =>
       !after.has(name) || (mark.startsWith("folder") && after.get(name) !== mark);
     const written = [...after.keys()].filter((name) => after.get(name) !== before.marks.get(name));

@@ -11,7 +11,7 @@ import {
   symlinkSync,
 } from "node:fs";
 import { type BytePath, joinPath, parentOf, toBuffer, toBytePath, toText } from "../../os/byte-paths.ts";
-import { failure } from "../../os/errors.ts";
+import { errorMessage, failure, isTrouble } from "../../os/errors.ts";
 import { writeAll } from "../../os/platform/descriptors.ts";
 import type { Cache } from "../cache.ts";
 import { pathsOnDisk, statsOf } from "../files/lookup.ts";
@@ -77,8 +77,7 @@ function restoreLink(path: BytePath, { target }: Of<"link">): boolean {
   return true;
 }
 
-/** Why restoring an entry here would not leave the outputs as a run would, if it would not. */
-export async function whyUnfit(
+async function firstMisfit(
   cache: Cache,
   work: Work,
   { outputs, kept, clears, isShared }: Manifest,
@@ -107,6 +106,13 @@ export async function whyUnfit(
     (name) => !expected.has(name) && selects(declared, name) && statsOf(locate(place, name)),
   );
   return leftover && `${toText(leftover)} is among its outputs, and the stored run did not leave it`;
+}
+
+/** Why restoring an entry here might not leave the outputs as a run would, if it might not. */
+export function whyUnfit(cache: Cache, work: Work, manifest: Manifest): Promise<string | undefined> {
+  return firstMisfit(cache, work, manifest).catch((error) =>
+    isTrouble(error) ? errorMessage(error) : Promise.reject(error),
+  );
 }
 
 /** Puts an entry's outputs back, and gives how many files and links that took. It deletes nothing. */

@@ -1,10 +1,10 @@
 import { factsOf } from "../../os/platform/folders.ts";
-import { exists, removeFile, writeRecord } from "../../os/small-files.ts";
+import { exists, makeFolders, removeFile, writeRecord } from "../../os/small-files.ts";
 import { formatDuration } from "../../os/units.ts";
 import { type Cache, sha256 } from "../cache.ts";
 import type { Work } from "../key/key.ts";
 import { type Entry, openEntry } from "./entry.ts";
-import { identityOf, storedPath } from "./store.ts";
+import { admit, identityOf, storedPath, storeFolder } from "./store.ts";
 
 /** Where a call's stdout and stderr go: to one stream, to two, or nowhere. */
 export type StreamLayout = "merged" | "apart" | "unread";
@@ -21,6 +21,13 @@ const ENDINGS = ["passed", "failed"] as const;
 
 export function entryKey(hash: string, { tree, isMerged }: Confinement): string {
   return tree === undefined && !isMerged ? hash : sha256(JSON.stringify([hash, tree ?? null, isMerged ?? false]));
+}
+
+/** Notes for good that a run has failed, so that no older pass is fetched for this hash. A stored failure is pruned soon. */
+export function noteFailure(cache: Cache, hash: string): Promise<void> {
+  makeFolders(storeFolder(cache, "entries"));
+  writeRecord(storedPath(cache, hash, "withdrawn"), "");
+  return admit(cache, [0]);
 }
 
 /** The stored results, as one call sees them. It may use a failure only if that came after the call did. */

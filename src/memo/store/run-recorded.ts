@@ -9,7 +9,7 @@ import { type LastRun, noteLastRun, noteWritten } from "./command-records.ts";
 import type { Sinks } from "./entry.ts";
 import { collectOutputs, NO_OUTPUTS, type Writes, watchOutputs } from "./outputs.ts";
 import { Recording, troubleOf } from "./recording.ts";
-import { entryKey, type StreamLayout } from "./results.ts";
+import { entryKey, noteFailure, type StreamLayout } from "./results.ts";
 import { admit, storedPath, sweepLeftovers } from "./store.ts";
 
 export interface RecordedRun {
@@ -27,6 +27,9 @@ export interface RecordedRun {
   /** Gets the file of a pass that other work trees can use. */
   onStored(path: string): void;
 }
+
+/** A host may answer from its own memo. `ageMs` is then the age of that entry, from which --ttl goes on counting. */
+export type AgedResult = RunResult & { ageMs?: number };
 
 /** What a run that can be stored has shown. */
 export interface Observation extends Writes {
@@ -52,15 +55,22 @@ export function isAnswer({ ending, exitCode }: RunResult): boolean {
 async function runWatched({ cache, work, key, run }: RecordedRun, sinks: Sinks): Promise<Witnessed> {
   const writes = await watchOutputs(work.place, work.rule.outputs);
   const result = await run(sinks);
-  const { written, clears } = writes();
+  const seen = writes();
+  if (seen instanceof Error) return { result, observe: () => Promise.reject(seen) };
+  const { written, clears } = seen;
   // Also for a run that is not stored, since what it wrote may later be left over.
   const addedBytes = await unlessTrouble(noteWritten(cache, work, written));
   return { result, observe: async () => ({ hash: key.hash, written, clears, addedBytes }) };
 }
 
-async function store(recorded: RecordedRun, recording: Recording, result: RunResult, seen: Observation): Promise<void> {
+async function store(
+  recorded: RecordedRun,
+  recording: Recording,
+  result: AgedResult,
+  seen: Observation,
+): Promise<void> {
   const { cache, work, key } = recorded;
-  const { exitCode, ranMs } = result;
+  const { exitCode, ranMs, ageMs = 0 } = result;
   const passed = exitCode === 0;
   const left = passed ? await collectOutputs(cache, work, seen) : NO_OUTPUTS;
   const namesTree = recording.addOutputs(work.place, left.outputs) || recording.holds(seen.neighbours ?? []);
@@ -71,7 +81,7 @@ async function store(recorded: RecordedRun, recording: Recording, result: RunRes
     ...left,
     key: stored,
     exitCode,
-    storedAt: Date.now(),
+    storedAt: Date.now() - ageMs,
     ranMs,
     platform: result.madeOn?.platform ?? key.facts.platform,
     host: result.madeOn?.host,
@@ -114,7 +124,10 @@ export async function runRecorded(recorded: RecordedRun): Promise<{ result: RunR
       if (change !== undefined) throw failure(change);
       await recorded.withdraw(result);
       sweepLeftovers(cache);
-      await store(recorded, recording, result, await observe());
+      const observed = observe();
+      // If it is not known what a failed run read, it stands against each pass of the command, whatever that one read.
+      if (result.exitCode !== 0) await noteFailure(cache, (await unlessTrouble(observed))?.hash ?? key.hash);
+      await store(recorded, recording, result, await observed);
       return { result };
     } catch (error) {
       if (!isTrouble(error)) throw error;
