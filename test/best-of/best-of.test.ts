@@ -239,3 +239,12 @@ test.each([
   expect(code).toBe(64);
   expect(stderr).toContain(message);
 });
+
+test("the printed join command keeps the order that drover.toml gives the checks", async () => {
+  const box = sandbox();
+  const checks = `[checks.tests]\nrun = "grep good built"\nneeds = "build"\n[checks.build]\nrun = "cp value built"\n`;
+  box.repository({ value: "bad\n", "drover.toml": checks });
+  const { result } = await bestOf(box, attempts({ only: "echo good >value" }));
+  expect(result.joinCommand).toEndWith(" --checks");
+  expect([(await box.bash(result.joinCommand)).code, box.read("value")]).toEqual([0, "good\n"]);
+});

@@ -66,6 +66,7 @@ describe.skipIf(skips("hosts"))("--on in other features", () => {
     ]);
     const best = await box.drover(["best-of", "--json", "--task", "fix it", ...attempts, ...check]);
     expect(JSON.parse(best.stdout).winner).toBe("good");
+    expect(JSON.parse(best.stdout).joinCommand).toMatch(/^drover best-of --resume --join --out .* --on big /);
     expect((await box.drover(["replica", "land", "bad", "-m", "bad", ...check])).code).toBe(1);
     box.wire.onTraffic = () => box.wire.cut();
     expect((await box.drover(["replica", "land", "good", "-m", "good", ...check])).code).toBe(125);
@@ -85,6 +86,24 @@ describe.skipIf(skips("hosts"))("--on in other features", () => {
       box.write(`../${name}`, `--- a/a.txt\n+++ b/a.txt\n@@ -1 +1 @@\n-one\n+${name}\n`);
     expect(await winnerOf("--candidate", 'grep -q good "$DROVER_CANDIDATE"')).toBe("good");
     expect(await winnerOf("--patch", "grep -q good a.txt")).toBe("good");
+  });
+
+  test("a lost host puts no candidate out, and best-of goes on from there to a join on that host", async () => {
+    const box = await scene();
+    const check = ["--task", "t", "--on", "big", "--check", 'test "$DROVER_REMOTE" = big'];
+    const attempt = ["--attempt", `only=echo two > a.txt; echo >> ${box.root}/attempts`];
+    box.wire.onTraffic = () => box.wire.cut();
+    const lost = { code: 125, stdout: "", stderr: expect.stringContaining("no candidate is out") };
+    expect(await box.drover(["judge", ...check, "--candidate", "a=a.txt"])).toMatchObject(lost);
+    expect(await box.drover(["best-of", ...check, ...attempt])).toMatchObject(lost);
+    box.wire.onTraffic = () => {};
+    const { winner, joinCommand } = JSON.parse(
+      (await box.drover(["best-of", "--resume", "--json", ...check, ...attempt])).stdout,
+    );
+    box.write("newer.txt", "");
+    const joined = JSON.parse((await box.bash(joinCommand)).stdout);
+    expect([winner, joined.join.checks[0].state]).toEqual(["only", "pass"]);
+    expect([box.read("a.txt"), box.read("../attempts")]).toEqual(["two\n", "\n"]);
   });
 
   test("a replica's own --setup prepares its tree there, for judge and for join", async () => {

@@ -9,7 +9,7 @@ import { allFinished } from "../../workspace/git/git.ts";
 import { type Replica, readReplica } from "../../workspace/records.ts";
 import { type Candidate, dismissed } from "../judge/candidate.ts";
 import { changeCandidate, replicaCandidate } from "../judge/change-candidates.ts";
-import type { Examiner } from "../judge/examiner.ts";
+import { type Examiner, HostLost } from "../judge/examiner.ts";
 import { describeNotPassed } from "../judge/result.ts";
 import { attemptFile, runAttempt } from "./attempts.ts";
 import type { BestOfRun } from "./run.ts";
@@ -79,13 +79,22 @@ export async function runAndCheckAttempts(
   const { state, plan, bench } = run;
   const signal = AbortSignal.any([run.signal, rest.signal]);
   const candidates: Candidate[] = [];
+  /** Those whose host was lost. The other attempts go on, since their work is costly and --resume can use it. */
+  const unanswered: Candidate[] = [];
   const why = "another attempt passed first";
 
   const assess = async (index: number): Promise<void> => {
     const attempt = state.attempts[index] as AttemptState;
     run.onStage(attempt, "checking");
     const candidate = await candidateOf(run, attempt);
-    const failed = candidate.out?.why ?? describeNotPassed(await examiner.examine(candidate));
+    let failed: string;
+    try {
+      failed = candidate.out?.why ?? describeNotPassed(await examiner.examine(candidate));
+    } catch (error) {
+      if (!(error instanceof HostLost)) throw error;
+      unanswered[index] = candidate;
+      return run.onStage(attempt, "checking", "its host gave no answer");
+    }
     const isLate = signal.aborted && !candidate.out;
     candidates[index] = isLate ? { ...candidate, out: { status: "overtaken", why } } : candidate;
     if (!run.signal.aborted) run.onStage(attempt, isLate || failed ? "out" : "passed", isLate ? why : failed);
@@ -122,5 +131,7 @@ export async function runAndCheckAttempts(
   }
   run.signal.throwIfAborted();
   run.record("checked");
+  // Judging one of them throws again, unless another was the first to pass and no answer is needed.
+  if (!rest.signal.aborted) Object.assign(candidates, unanswered);
   return state.attempts.map(({ name }, index) => candidates[index] ?? dismissed(name, "replica", "overtaken", why));
 }

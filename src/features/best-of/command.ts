@@ -142,7 +142,7 @@ export default defineCommand({
       const choices = { rule: flags.rule, panel, onCompare, firstPass, crossTest, join: flags.join, keep: flags.keep };
       const outcome = await bestOf(run, choices).finally(board.close);
 
-      const result = { ...outcome, joinCommand: joinCommand(outcome, checks.changes) };
+      const result = { ...outcome, joinCommand: joinCommand(outcome, { words: process.argv.slice(3), flags, folder }) };
       const page = saveResult({
         command: "best-of",
         task,

@@ -1,6 +1,5 @@
 import type { Board } from "../../cli/board.ts";
 import { type Content, dataTable, html } from "../../cli/pages/page.ts";
-import type { Check } from "../../config/project.ts";
 import { shellQuote } from "../../os/shell/quote.ts";
 import { formatDuration, plural } from "../../os/units.ts";
 import { checkCell, logLink } from "../judge/report/page.ts";
@@ -10,17 +9,29 @@ import type { BestOfResult } from "./best-of.ts";
 import type { Stage } from "./run.ts";
 import type { AttemptState } from "./state.ts";
 
-/** Joins the winner by hand, with the checks that it passed. */
-export function joinCommand(result: BestOfResult, checks: readonly Check[]): string | null {
+/** How this best-of was called. */
+export interface Call {
+  /** The words after `best-of`. */
+  words: readonly string[];
+  flags: { check: readonly string[]; on?: string; out?: string; resume: boolean; join: boolean };
+  folder: string;
+}
+
+/** Joins the winner by hand, with its checks run as they were here. */
+export function joinCommand(result: BestOfResult, { words, flags, folder }: Call): string | null {
   const replica = result.attempts.find(({ name }) => name === result.winner)?.replica;
   if (replica === undefined || result.joined) return null;
-  const passed = result.candidates
-    .find(({ name }) => name === result.winner)
-    ?.checks.filter(({ state }) => state === "pass");
-  const flags = checks
-    .filter(({ name }) => passed?.some((check) => check.name === name))
-    .flatMap(({ run }) => ["--check", typeof run === "string" ? run : run.map(shellQuote).join(" ")]);
-  return ["drover", "replica", "join", replica, ...flags].map(shellQuote).join(" ");
+  const line = (...args: string[]): string => ["drover", ...args].map(shellQuote).join(" ");
+  if (!result.candidates.some(({ name, checks }) => name === result.winner && checks.length > 0))
+    return line("replica", "join", replica);
+  // `replica join` has no --on.
+  if (flags.on !== undefined) {
+    const switches = (["resume", "join"] as const).flatMap((name) => (flags[name] ? [] : `--${name}`));
+    return line("best-of", ...switches, ...(flags.out === undefined ? ["--out", folder] : []), ...words);
+  }
+  // Only drover.toml has a check's needs, locks and host.
+  const checks = flags.check.length > 0 ? flags.check.flatMap((run) => ["--check", run]) : ["--checks"];
+  return line("replica", "join", replica, ...checks);
 }
 
 /** What became of the winner, or of the survivors, and what to do next. */

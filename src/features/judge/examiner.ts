@@ -3,6 +3,7 @@ import { allRunElsewhere, withRemote } from "../../checks/on-host.ts";
 import { type CheckResult, notRun } from "../../checks/result.ts";
 import { type CheckOptions, runChecks } from "../../checks/run-checks.ts";
 import type { Check } from "../../config/project.ts";
+import { DroverError } from "../../os/errors.ts";
 import { limitTo } from "../../os/limit.ts";
 import { withCheckTree } from "../../replicas/check-trees.ts";
 import { replicaEnvironment, UnfitTree } from "../../replicas/environment.ts";
@@ -25,6 +26,13 @@ export interface ExaminerSettings {
   onExamined?: (subject: string, checks: readonly CheckResult[]) => void;
 }
 
+/** A host that gave no answer says nothing about a candidate, so nothing can be decided without it. */
+export class HostLost extends DroverError {
+  constructor(why: string) {
+    super("failure", why, "no candidate is out for that; run the command again, with --resume if it is best-of");
+  }
+}
+
 function withoutWhenChanged(checks: readonly Check[]): Check[] {
   return checks.map((check) => ({ ...check, whenChanged: undefined }));
 }
@@ -38,21 +46,28 @@ export class Examiner {
   private readonly begun = new Map<string, Promise<CheckResult[]>>();
   private readonly inTurn: ReturnType<typeof limitTo>;
   private readonly control: CheckOptions;
+  /** The reasons of the checks whose host was lost. */
+  private readonly losses = new Set<string | undefined>();
 
   constructor(private readonly settings: ExaminerSettings) {
     this.inTurn = limitTo(settings.jobs);
     this.control = {
       signal: settings.signal,
-      onEvent: (name, event) => "message" in event && settings.note(`${name}: ${event.message}`),
+      onEvent: (name, event) => {
+        if ("message" in event) settings.note(`${name}: ${event.message}`);
+        if (event.kind === "ended" && event.result.ending === "lost" && !event.result.isTreeUnfit)
+          this.losses.add(event.result.why);
+      },
     };
   }
 
   examine(candidate: Candidate): Promise<CheckResult[]> {
     const { checks } = this.settings;
     const { hash, name, work } = candidate;
-    return work
+    const results = work
       ? this.once(hash, name, checks.changes, (folder) => this.inTree(work, checks.changes, folder))
       : this.once(hash, name, checks.text, (folder) => this.onAnswer(candidate, folder));
+    return this.unlessLost(results);
   }
 
   /** Nothing differs from a base, so there every check runs, whatever its when-changed. */
@@ -78,9 +93,17 @@ export class Examiner {
   /** Checks the merged result of a join, whose commit follows the parent's files as they are now. */
   examineMerged(trial: Replica): Promise<CheckResult[]> {
     const checks = this.settings.checks.changes;
-    return this.once(trial.base, "the merged result", checks, (folder) =>
-      this.run(trial, `${trial.base}^`, checks, folder),
+    return this.unlessLost(
+      this.once(trial.base, "the merged result", checks, (folder) => this.run(trial, `${trial.base}^`, checks, folder)),
     );
+  }
+
+  /** Throws if the results would count against the files only because a host was lost. */
+  private async unlessLost(running: Promise<CheckResult[]>): Promise<CheckResult[]> {
+    const results = await running;
+    const why = results.find((result) => result.why && this.losses.has(result.why))?.why;
+    if (why && !results.some(({ state }) => state === "fail")) throw new HostLost(why);
+    return results;
   }
 
   private once(
