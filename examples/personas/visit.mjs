@@ -1,4 +1,5 @@
-// visit.mjs CHROMIUM URL: opens the app as the persona that drover names, and records a HAR in the run's folder.
+// visit.mjs CHROMIUM URL: opens the app as the persona that drover names, records a HAR in the run's folder,
+// and reports in TAP whether the page loaded.
 import { chromium } from "playwright-core";
 
 const [executablePath, url] = process.argv.slice(2);
@@ -8,8 +9,9 @@ const context = await browser.newContext({
   recordHar: { path: `${process.env.DROVER_RUN_DIR}/visit.har`, content: "omit" },
 });
 const page = await context.newPage();
-await page.goto(url);
-console.log(await page.locator("output").textContent());
+const response = await page.goto(url);
+const shown = await page.locator("output").textContent();
+console.log(`1..1\n${response.ok() ? "ok" : "not ok"} 1 - the page loads\n# ${shown}`);
 // Playwright writes the HAR when the context closes.
 await context.close();
 await browser.close();

@@ -33,7 +33,8 @@ test.skipIf(!findChromium())("the personas example finds the endpoint that only 
   const box = sandbox();
   const { code, stdout, stderr } = await box.spawn([`${PROJECT}/examples/personas/run`, "--json", "--out", "out"]).done;
   expect(code, stderr).toBe(0);
-  const { diff, cells } = JSON.parse(stdout);
+  const { diff, cells, exitCodesOnly } = JSON.parse(stdout);
+  expect(exitCodesOnly).toBeUndefined();
   expect(diff.rbacCandidates).toMatchObject([
     { request: "GET /api/billing", denied: { viewer: [403] }, allowed: ["admin"] },
   ]);
