@@ -14,8 +14,9 @@ async function shims({ scratch, env: plainEnv, quick, report }: Bench, drover: s
     { name: "a call inside a gate", words: ["npm", "test"], project: "configured", more: { GOVERN_IN_GATE: "1" } },
     { name: "`node script.js`", words: ["node", "script.js"], project: "plain" },
     { name: "`node script.js`, with init's drover.toml", words: ["node", "script.js"], project: "configured" },
-    { name: "`npm ls`, which asks drover", words: ["npm", "ls"], project: "plain", asks: true },
-    { name: "`npm ls`, with init's drover.toml", words: ["npm", "ls"], project: "configured", asks: true },
+    { name: "`npm ls`", words: ["npm", "ls"], project: "plain" },
+    { name: "`npm run dev`, which asks drover", words: ["npm", "run", "dev"], project: "plain", asks: true },
+    { name: "`npm run dev`, with init's drover.toml", words: ["npm", "run", "dev"], project: "configured", asks: true },
   ];
   for (const { name, words, project, more, asks } of cases) {
     const options = { cwd: `${scratch}/${project}`, env: { ...toolsEnv, PATH: `${folder}:${toolsEnv.PATH}`, ...more } };

@@ -1,7 +1,8 @@
 import { expect, test } from "bun:test";
 import { chmodSync, existsSync, readdirSync, rmSync, symlinkSync } from "node:fs";
 import { dirname } from "node:path";
-import { weigh } from "../../src/features/agents/heavy/weigh.ts";
+import { CHORES, TOOLS } from "../../src/features/agents/heavy/programs.ts";
+import { tellingWords, weigh } from "../../src/features/agents/heavy/weigh.ts";
 import { bashEvent, send } from "../hook/support.ts";
 import { DROVER, type Sandbox, useSandboxes } from "../support/sandbox.ts";
 
@@ -51,6 +52,36 @@ test.each([
 ])("to a shim, %s is heavy: %p", (line, isHeavy) => {
   const rules = { heavy: [], light: [], scriptsUseDaemon: false, byShim: true, withChores: true };
   expect(weigh(line.split(" "), rules) !== "light").toBe(isHeavy);
+});
+
+test("no call is heavy without one of the words that its shim looks for", () => {
+  const rules = { heavy: [], light: [], scriptsUseDaemon: false, byShim: true, withChores: true };
+  const tools = Object.keys({ ...TOOLS, ...CHORES }).filter(tellingWords);
+  const vocabulary = [...new Set(tools.flatMap(tellingWords)), "ls", "tsc", "-w", "--", "workspace"];
+  const missed = tools.flatMap((tool) => {
+    const others = vocabulary.filter((word) => !tellingWords(tool).includes(word));
+    const calls = [[], ...others.flatMap((first) => [[first], ...others.map((second) => [first, second])])];
+    return calls.map((args) => [tool, ...args]).filter((words) => weigh(words, rules) !== "light");
+  });
+  expect([tools, missed]).toEqual([expect.arrayContaining(["npm", "cargo", "go"]), []]);
+});
+
+test("a shim tells a package's scripts apart in drover.toml", async () => {
+  const box = await shimmed(["npm", "cargo"], { "drover.toml": '[checks.docs]\nrun = "npm run docs"\n' });
+  const gates = async (line: string) => (await box.bash(line)).stdout.match(/gate=\d?/g);
+  expect(await gates("npm run docs; npm run dev")).toEqual(["gate=1", "gate="]);
+  box.write("drover.toml", '[hook]\nheavy = [\n"npm run",\n"cargo run",\n]\n');
+  expect(await gates("npm run dev; cargo run x")).toEqual(["gate=1", "gate=1"]);
+});
+
+test("a shim starts drover only for a call that has such a word", async () => {
+  const box = await shimmed(["npm", "cargo"]);
+  for (const tool of ["npm", "cargo"]) {
+    const path = `${box.env.DROVER_SHIMS}/${tool}`;
+    box.write(path, box.read(path).replace(/drover_program=.*/, "drover_program=/nowhere"), 0o755);
+  }
+  expect((await box.bash("npm ls; npm view a version; cargo metadata; cargo fmt")).stderr).toBe("");
+  expect((await box.bash("npm -w a t; npm i; cargo +nightly b")).stderr.match(/is gone/g)).toHaveLength(3);
 });
 
 test("a heavy call takes a turn and a light one does not, with arguments and exit code as they were", async () => {

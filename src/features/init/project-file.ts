@@ -7,12 +7,12 @@ import { type Proposal, type ProposedCheck, Survey } from "./survey.ts";
 const NO_PROJECT = /^(\..*|node_modules|vendor|third_party|examples?|docs?|fixtures|testdata|target|dist|build)$/;
 const MOST_FOLDERS = 20;
 
-const CHECKS_COMMENT = `# \`drover check\` runs these, and an agent that types one gets the same turn and result.
-# trace: watch what it reads, and run it again only when that changes.
-# memo: where tracing cannot work, as on macOS, run it again when any file changes.`;
+// Comments are short, since a shim reads the file a byte at a time before each call.
+const CHECKS_COMMENT = `# \`drover check\` runs these. trace: again only if what one read has changed.
+# memo: without tracing, again if any file has.`;
 
 const HOOK_TABLE = `[hook]
-# Also trace the other tests, type checks and builds that agents type.
+# Also for agents' other tests and builds.
 trace = true`;
 
 const EXAMPLE = `# Name the commands that say whether the files are sound; \`drover check\` runs them.
@@ -77,14 +77,9 @@ function replicaTable(root: string, proposals: readonly Proposal[]): string {
   const install = proposals.flatMap((proposal) => proposal.install ?? []).join(" && ");
   return [
     "[replica]",
-    "# Ignored files that a new replica gets.",
+    "# Ignored files to bring.",
     `copy = [${copy.map((pattern) => JSON.stringify(pattern)).join(", ")}]`,
-    ...(install
-      ? [
-          "# Runs only where a replica's lock files differ from the packages that were copied.",
-          `install = ${JSON.stringify(install)}`,
-        ]
-      : []),
+    ...(install ? ["# Only if the lock files differ.", `install = ${JSON.stringify(install)}`] : []),
   ].join("\n");
 }
 

@@ -1,5 +1,5 @@
 export interface Tool {
-  /** It is heavy only with one of these as its first operands. */
+  /** It is heavy only with one of these as its first operands. Shims look for its words, so each must be spelled out. */
   only?: RegExp;
   /** Its operands are named tasks, and it is heavy if one of them is. `default`: also with none. */
   tasks?: "named" | "default";

@@ -22,6 +22,8 @@ const NEVER_HEAVY = /^(-h|-help|--(help|version|dry-run|ui|inspect-brk|watch(All
 const HEAVY_TASK = /\b(tests?|e2e|coverage|build|compile|type ?check|check|tsc|verify|ci|all|assemble|package)\b/;
 const OTHER_TASK = /\b(watch|dev|serve|server|start|run|preview|ui|open|clean|format|fmt|help)\b|\0/;
 const ENDLESS_TASK = /\b(watch|dev|serve|server|start|run|preview)\b|\0/;
+/** The verbs by which a package manager starts a package's program, a script by its name, and the script `test`. */
+const VERBS = { exec: ["exec", "x", "dlx"], run: ["run", "run-script"], test: ["test", "t"] };
 const MANAGER_VALUED = /^(-[CF]|--(filter|dir|cwd|prefix|workspace|package|include|exclude|from|jobs|loglevel))$/;
 
 /** The words from the first one that is not a flag, a flag's value or an assignment. */
@@ -70,9 +72,9 @@ function weighPackageManager(manager: string, args: readonly string[], rules: Ru
   if (manager === "yarn" && (verb === "workspace" || verb === "workspaces")) {
     return weighPackageManager(manager, rest.slice(verb === "workspace" || rest[0] === "foreach" ? 1 : 0), rules);
   }
-  if (["exec", "x", "dlx"].includes(verb)) return weigh(fromOperand(rest, valued), rules);
-  const isExplicit = verb === "run" || verb === "run-script";
-  if (!isExplicit && (verb === "ci" || (manager === "npm" && verb !== "test" && verb !== "t"))) return "light";
+  if (VERBS.exec.includes(verb)) return weigh(fromOperand(rest, valued), rules);
+  const isExplicit = VERBS.run.includes(verb);
+  if (!isExplicit && (verb === "ci" || (manager === "npm" && !VERBS.test.includes(verb)))) return "light";
   const [script = "", ...passed] = isExplicit ? fromOperand(rest, valued) : [verb === "t" ? "test" : verb, ...rest];
   // All but npm also run a package's program by its name.
   const isProgram = Object.hasOwn(TOOLS, script) || (rules.withChores && Object.hasOwn(CHORES, script));
@@ -96,6 +98,16 @@ export function weigh(words: readonly string[], rules: Rules): Weight {
     : weighBuiltIn(programName(first), args, rules);
   if (builtIn !== "light") return builtIn ?? "light";
   return rules.heavy.some((rule) => startsWith(words, rule)) ? "heavy" : "light";
+}
+
+/** Words of which every heavy call of a tool has one among its arguments. Undefined if there is no such list. */
+export function tellingWords(program: string): string[] | undefined {
+  const tools = [TOOLS, CHORES].flatMap((table) => (Object.hasOwn(table, program) ? (table[program] as Tool) : []));
+  // node, and a program outside TOOLS, may also start another one.
+  const isSelfContained = program === "npm" || (program !== "node" && Object.hasOwn(TOOLS, program));
+  if (!isSelfContained || tools.some(({ only }) => !only)) return undefined;
+  const verbs = program === "npm" ? Object.values(VERBS).flat() : [];
+  return [...new Set([...verbs, ...tools.flatMap(({ only }) => only?.source.match(/[\w-]+/g) ?? [])])];
 }
 
 /** `node node_modules/jest/bin/jest.js --ci` as `jest --ci`. */

@@ -19,6 +19,7 @@ import { shellQuote } from "../../../os/shell/quote.ts";
 import { exists, readRecord } from "../../../os/small-files.ts";
 import { CHORES, PACKAGE_MANAGERS, PACKAGE_RUNNERS, TOOLS } from "../heavy/programs.ts";
 import { readProjectRules } from "../heavy/project-rules.ts";
+import { tellingWords } from "../heavy/weigh.ts";
 import { pathWithoutShims, SHELL_LEVEL, SHIMS_MARKER, sessionLink, shimsHome, startupFiles } from "./places.ts";
 import shim from "./shim.sh" with { type: "text" };
 import shimsFirst from "./shims-first.sh" with { type: "text" };
@@ -33,7 +34,12 @@ const UNUSED_MS = 30 * 24 * 3600_000;
 function mayBeHeavy(tool: string): string {
   if (tool === "node") return `*" --test "* | *node_modules/* | */bin/*`;
   if (PYTHONS.includes(tool)) return `*" -m "*`;
-  return BUILT_IN.includes(tool) ? "*" : `""`;
+  if (!BUILT_IN.includes(tool)) return `""`;
+  return (
+    tellingWords(tool)
+      ?.map((word) => `*" ${word} "*`)
+      .join(" | ") ?? "*"
+  );
 }
 
 /** dash starts in half the time of bash, but drops variables with names such as `npm_config_@scope:registry`. */

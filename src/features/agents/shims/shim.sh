@@ -37,6 +37,9 @@ case $1 in
   */*) drover_script=$1 ;;
   *) drover_script=drover_none ;;
 esac
+# Most checks begin with `npm run` or the like, so there it is the script's name that tells calls apart.
+drover_word=$1
+[ "$drover_asks $1" != "list run" ] || drover_word=$2
 
 # drover reads the project's file only if a line of it may be about this call.
 drover_folder=$PWD
@@ -46,7 +49,7 @@ done
 [ -f "$drover_folder/drover.toml" ] && while read -r drover_line || [ -n "$drover_line" ]; do
   case $drover_line in
     \#*) continue ;;
-    *"$drover_tool"[\"\']* | *"$drover_tool"*"$1"* | *"$drover_script"*) ;;
+    *"$drover_tool"[\"\']* | *"$drover_tool"*"$drover_word"* | *"$drover_script"*) ;;
     *heavy*) [ -n "$drover_asks" ] || continue ;;
     *) continue ;;
   esac
