@@ -1,17 +1,8 @@
+import { AGENT_CLIS, CLI_VARIABLES, sessionFlag } from "../governor/sessions/agent-clis.ts";
 import { variable } from "./variables.ts";
 
 const LONGEST_NAME = 100;
 const SESSION_DIGITS = 8;
-
-/** What each agent CLI gives its commands to tell one session from another. */
-const SESSION_VARIABLES = [
-  ["claude", "CLAUDE_CODE_SESSION_ID"],
-  ["codex", "CODEX_SESSION_ID"],
-  ["codex", "CODEX_THREAD_ID"],
-  ["copilot", "COPILOT_AGENT_SESSION_ID"],
-  ["opencode", "OPENCODE_PID"],
-  ["claude", "CLAUDE_PID"],
-] as const;
 
 /** A short name for a CLI's session. A long id is cut to its end, since Codex's ids begin with the time. */
 export function sessionName(cli: string, id: string): string {
@@ -22,9 +13,11 @@ export function sessionName(cli: string, id: string): string {
 export function agentName(): string | undefined {
   const named = variable("DROVER_AGENT");
   if (named) return named.replace(/\p{Cc}/gu, " ").slice(0, LONGEST_NAME);
-  for (const [cli, name] of SESSION_VARIABLES) {
-    const id = variable(name);
-    if (id) return sessionName(cli, id.replace(/\p{Cc}/gu, " "));
+  for (const kind of ["id", "thread", "pid"] as const) {
+    for (const cli of AGENT_CLIS) {
+      const id = variable(CLI_VARIABLES[cli][kind] ?? "");
+      if (id) return sessionName(cli, id.replace(/\p{Cc}/gu, " "));
+    }
   }
-  return variable("GEMINI_CLI") && "gemini";
+  return AGENT_CLIS.find((cli) => variable(sessionFlag(cli) ?? ""));
 }

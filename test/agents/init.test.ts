@@ -195,6 +195,18 @@ test("init --user writes a config.toml that drover reads, and hooks into the CLI
   expect(existsSync(`${box.env.HOME}/ran`)).toBe(false);
 });
 
+test("init --user keeps a --rewrite that was chosen, and names the command that takes it away", async () => {
+  const box = sandbox();
+  const env = { PATH: dirname(DROVER) };
+  const settings = () => box.read(`${box.env.HOME}/.claude/settings.json`);
+  await box.drover(["hook", "install", "--user", "--rewrite", "--replicas"], { env });
+  const chosen = settings();
+  expect((await box.drover(["init", "--user"], { env })).stderr).toContain("`drover hook install --user` takes");
+  expect(settings()).toBe(chosen);
+  await box.drover(["hook", "install", "--user"], { env });
+  expect(settings()).not.toContain("--rewrite");
+});
+
 test.each([
   [1, 2, { slots: 1, reserve: "1G", cpus: 1 }],
   [8, 16, { slots: 2, reserve: "2G", cpus: 7 }],

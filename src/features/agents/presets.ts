@@ -1,5 +1,5 @@
 import { readProjectConfig } from "../../config/project.ts";
-import { AGENT_CLIS, type AgentCli } from "../../governor/sessions/claimant.ts";
+import { AGENT_CLIS, type AgentCli } from "../../governor/sessions/agent-clis.ts";
 import { usageError } from "../../os/errors.ts";
 import { nearest } from "../../os/nearest.ts";
 import { shellQuote } from "../../os/shell/quote.ts";

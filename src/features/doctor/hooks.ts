@@ -1,7 +1,7 @@
 import { say } from "../../cli/output.ts";
 import { governorSettings } from "../../config/governor.ts";
 import { variable } from "../../config/variables.ts";
-import { AGENT_CLIS, type AgentCli } from "../../governor/sessions/claimant.ts";
+import { AGENT_CLIS, type AgentCli, isUnder } from "../../governor/sessions/agent-clis.ts";
 import { strings } from "../../os/json.ts";
 import { mentionsProgram } from "../agents/heavy/quick-look.ts";
 import { geminiSandboxWarning, INSTALLATIONS, settingsFolder } from "../agents/install/clis.ts";
@@ -81,7 +81,7 @@ function permissionWarning(places: readonly HookPlace[]): Health | undefined {
     .find((text) => text.startsWith("Bash(") && mentionsProgram(text, []));
   const rewrites = handlers.some(({ command }) => command.endsWith("--rewrite"));
   const lacksShims =
-    !handlers.some(({ event }) => event === "SessionStart") || (variable("CLAUDECODE") && !hasShims(undefined));
+    !handlers.some(({ event }) => event === "SessionStart") || (isUnder("claude", process.env) && !hasShims(undefined));
   if (!rewrites && !(rule && lacksShims)) return undefined;
   const detail = `in a session without the shims, permission rules${rule ? ` such as ${rule}` : ""} do not match gated commands`;
   return { status: "warn", detail, fix: install };

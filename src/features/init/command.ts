@@ -6,7 +6,7 @@ import { EXIT } from "../../cli/exit-codes.ts";
 import { plain, print, say, write } from "../../cli/output.ts";
 import { machineConfigPath } from "../../config/machine.ts";
 import { CONFIG_FILE } from "../../config/project.ts";
-import { AGENT_CLIS } from "../../governor/sessions/claimant.ts";
+import { AGENT_CLIS } from "../../governor/sessions/agent-clis.ts";
 import { readMemory } from "../../os/platform/memory.ts";
 import { exists } from "../../os/small-files.ts";
 import { workTreeRoot } from "../../os/work-tree.ts";
@@ -52,6 +52,8 @@ function initUser(dryRun: boolean): void {
   const rewrite = withSettings(`${settingsFolder("claude", true)}/settings.json`, "", (text) =>
     text.includes(" hook --rewrite"),
   );
+  // init has no such flag, so running it again must not undo what the user chose with `hook install`.
+  if (rewrite) say("Claude Code's hook keeps its --rewrite; `drover hook install --user` takes that away");
   installHooks(clis, { user: true, rewrite, dryRun });
 }
 

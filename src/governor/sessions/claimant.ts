@@ -2,11 +2,9 @@ import { argumentsOf, environmentOf } from "../../os/platform/process-details.ts
 import { ancestorsOf, mayBeAlive } from "../../os/platform/processes.ts";
 import type { Governor } from "../governor.ts";
 import { identify, type Owner } from "../leases/owners.ts";
+import { AGENT_CLIS, type AgentCli, CLI_VARIABLES, sessionFlag } from "./agent-clis.ts";
 import { liveSession, sessionKey } from "./sessions.ts";
 import { callerOf, type Subagent } from "./subagents.ts";
-
-export const AGENT_CLIS = ["claude", "codex", "gemini", "opencode", "copilot"] as const;
-export type AgentCli = (typeof AGENT_CLIS)[number];
 
 /** Who takes or releases a claim. Without `session` or `subagent` it stands for all those of its process. */
 export interface Claimant {
@@ -17,18 +15,9 @@ export interface Claimant {
 
 type Environment = Readonly<Record<string, string | undefined>>;
 
-/** The variables that each CLI gives its commands: its session's id, its own pid, or only that it is there. */
-const VARIABLES: Record<AgentCli, { id?: string; pid?: string; flag?: string }> = {
-  claude: { id: "CLAUDE_CODE_SESSION_ID", pid: "CLAUDE_PID" },
-  codex: { id: "CODEX_SESSION_ID" },
-  gemini: { flag: "GEMINI_CLI" },
-  opencode: { pid: "OPENCODE_PID" },
-  copilot: { id: "COPILOT_AGENT_SESSION_ID" },
-};
-
 /** How a CLI's session is recorded. Gemini's commands carry nothing that tells one session from another. */
 export function sessionNames(cli: AgentCli, id: string | undefined, pid?: number): { key: string; marker?: string } {
-  const names = VARIABLES[cli];
+  const names = CLI_VARIABLES[cli];
   const marker = names.id && id ? `${names.id}=${id}` : names.pid && `${names.pid}=${pid}`;
   return { key: sessionKey(marker ?? `${cli} ${pid}`), marker };
 }
@@ -38,8 +27,8 @@ export function sessionNames(cli: AgentCli, id: string | undefined, pid?: number
  * CLI is outside this pid namespace, or gone.
  */
 function findProcess(cli: AgentCli, env: Environment): number | "hidden" | undefined {
-  const { id, pid, flag } = VARIABLES[cli];
-  const name = [pid, id, flag].find((candidate) => candidate && env[candidate]) ?? "";
+  const { id, pid } = CLI_VARIABLES[cli];
+  const name = [pid, id, sessionFlag(cli)].find((candidate) => candidate && env[candidate]) ?? "";
   const ancestors = ancestorsOf(process.pid);
   const starter = ancestors.find((info) => !environmentOf(info.pid).includes(`${name}=${env[name]}`));
   const line = starter ? argumentsOf(starter.pid).slice(0, 3).join(" ") : "";
@@ -58,14 +47,15 @@ function findProcess(cli: AgentCli, env: Environment): number | "hidden" | undef
 
 function subagentOf(governor: Governor, cli: AgentCli, key: string, env: Environment): Subagent {
   if (cli === "claude") return callerOf(governor, key, process.argv.slice(2));
-  if (cli === "codex") return { id: env.CODEX_THREAD_ID === env.CODEX_SESSION_ID ? "" : (env.CODEX_THREAD_ID ?? "") };
+  const { id, thread } = CLI_VARIABLES[cli];
+  if (id && thread) return { id: env[thread] === env[id] ? "" : (env[thread] ?? "") };
   return { id: cli === "opencode" ? (env.DROVER_SUBAGENT ?? "") : "" };
 }
 
 function claimantUnder(governor: Governor, cli: AgentCli, env: Environment): Claimant | "hidden" | undefined {
-  const names = VARIABLES[cli];
+  const names = CLI_VARIABLES[cli];
   const [id, named] = [names.id && env[names.id], /^\d+$/.test(env[names.pid ?? ""] ?? "") && env[names.pid ?? ""]];
-  if (!id && !named && !env[names.flag ?? ""]) return undefined;
+  if (!id && !named && !env[sessionFlag(cli) ?? ""]) return undefined;
   const recorded = (pid?: number): Claimant | undefined => {
     const session = liveSession(governor, sessionNames(cli, id, pid).key);
     return (

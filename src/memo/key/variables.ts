@@ -1,3 +1,4 @@
+import { AGENT_CLIS, CLI_VARIABLES, isUnder } from "../../governor/sessions/agent-clis.ts";
 import { toBytePath } from "../../os/byte-paths.ts";
 import { usageError } from "../../os/errors.ts";
 import { sha256 } from "../cache.ts";
@@ -17,7 +18,8 @@ const IGNORED = anyOf(
   "TMUX TMUX_* STY WINDOW WINDOWID ZELLIJ* ITERM_* KITTY_* WEZTERM_* WT_* VSCODE_* GPG_TTY SECURITYSESSIONID XPC_*",
   "SSH_AUTH_SOCK SSH_AGENT_PID SSH_CLIENT SSH_CONNECTION SSH_TTY XDG_SESSION_* INVOCATION_ID JOURNAL_STREAM",
   // Agent CLIs.
-  "AGENT AI_AGENT CLAUDE* CODEX_* GEMINI_CLI* OPENCODE* COPILOT_* CURSOR_* SANDBOX_RUNTIME DISABLE_AUTOUPDATER",
+  ...AGENT_CLIS.map((cli) => CLI_VARIABLES[cli].own),
+  "AGENT AI_AGENT CURSOR_* SANDBOX_RUNTIME DISABLE_AUTOUPDATER",
   "GIT_EDITOR GIT_ASKPASS SSH_ASKPASS GIT_TERMINAL_PROMPT GIT_OPTIONAL_LOCKS GCM_INTERACTIVE GH_PROMPT_DISABLED",
   "NODE_DISABLE_COMPILE_CACHE DISABLE_V8_COMPILE_CACHE",
   "COREPACK_ENABLE_AUTO_PIN NoDefaultCurrentDirectoryInExePath OTEL_EXPORTER_OTLP_METRICS_TEMPORALITY_PREFERENCE",
@@ -27,8 +29,6 @@ const IGNORED = anyOf(
 
 /** With these drover tells a command what to work on. */
 const SUBJECTS = anyOf("DROVER_(A|B|ACTORS|ATTEMPT|CANDIDATE|PERSONA|STORAGE_STATE|TASK|VERDICT_TAG)");
-
-const AGENT_MARKS = anyOf("CLAUDECODE CODEX_(SESSION|THREAD)_ID GEMINI_CLI OPENCODE_PID COPILOT_AGENT_SESSION_ID");
 
 /** In an agent's session these are the agent CLI's. Elsewhere they are the user's, and count. */
 const IGNORED_IN_AGENTS = anyOf(
@@ -42,7 +42,7 @@ const AGENT_FOLDER = /\/drover\/shims(\/|$)|\/codex-path$|\/tmp\/arg0\/codex-|\/
 const LOCALE = /^(LANG|LC_\w+)$/;
 
 export function isInAgent(environment: Environment): boolean {
-  return Object.keys(environment).some((name) => AGENT_MARKS.test(name) && environment[name]);
+  return AGENT_CLIS.some((cli) => isUnder(cli, environment));
 }
 
 function isAgentsFolder(path: string, { DROVER_SHIMS: shims }: Environment): boolean {

@@ -1,4 +1,4 @@
-import type { AgentCli } from "../../../governor/sessions/claimant.ts";
+import type { AgentCli } from "../../../governor/sessions/agent-clis.ts";
 
 /** There is no answer that allows a call: drover never grants a permission. */
 export type Answer =

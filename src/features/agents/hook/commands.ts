@@ -1,6 +1,6 @@
 import { defineCommand } from "../../../cli/command.ts";
 import { EXIT } from "../../../cli/exit-codes.ts";
-import { AGENT_CLIS, type AgentCli } from "../../../governor/sessions/claimant.ts";
+import { AGENT_CLIS, type AgentCli } from "../../../governor/sessions/agent-clis.ts";
 import { usageError } from "../../../os/errors.ts";
 import { respond } from "./respond.ts";
 

@@ -1,4 +1,4 @@
-import type { AgentCli } from "../../../governor/sessions/claimant.ts";
+import type { AgentCli } from "../../../governor/sessions/agent-clis.ts";
 import { usageError } from "../../../os/errors.ts";
 import { readSome } from "../../../os/platform/descriptors.ts";
 

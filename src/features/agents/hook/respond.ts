@@ -1,4 +1,4 @@
-import type { AgentCli } from "../../../governor/sessions/claimant.ts";
+import type { AgentCli } from "../../../governor/sessions/agent-clis.ts";
 import { DroverError, errorMessage } from "../../../os/errors.ts";
 import { exists, readRecord } from "../../../os/small-files.ts";
 import { workTreeRoot } from "../../../os/work-tree.ts";

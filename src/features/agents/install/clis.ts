@@ -1,6 +1,6 @@
 import { parseToml } from "../../../config/toml.ts";
 import { folderVariable, homeFolder, variable } from "../../../config/variables.ts";
-import type { AgentCli } from "../../../governor/sessions/claimant.ts";
+import type { AgentCli } from "../../../governor/sessions/agent-clis.ts";
 import { usageError } from "../../../os/errors.ts";
 import { shellQuote } from "../../../os/shell/quote.ts";
 import { exists } from "../../../os/small-files.ts";

@@ -1,6 +1,6 @@
 import { plain, print, say, write } from "../../../cli/output.ts";
 import { governorSettings } from "../../../config/governor.ts";
-import type { AgentCli } from "../../../governor/sessions/claimant.ts";
+import type { AgentCli } from "../../../governor/sessions/agent-clis.ts";
 import { makeFolders } from "../../../os/small-files.ts";
 import { linkLatest, makeShims } from "../shims/folder.ts";
 import { ownProgram } from "../shims/places.ts";
