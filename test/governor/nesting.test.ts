@@ -36,14 +36,45 @@ test("a holder never waits on someone who is queued behind it", async () => {
   await started(behind);
 });
 
-test("a nested request that would close a cycle exits 75 at once, and names it", async () => {
-  const box = sandbox();
+/** Two gates, each of which holds a lock and, once told to proceed, asks for the other's. */
+async function crossedGates(box) {
   const cross = (own, other) => {
-    const script = `echo "started $$"; read x; drover gate --label wants-${other} --lock ${other} true`;
+    const script = `echo "started $$"; read x; exec drover gate --label wants-${other} --lock ${other} true`;
     return box.start(["gate", "--label", `has-${own}`, "--lock", own, "sh", "-c", script], { stdin: "pipe" });
   };
-  const [first, second] = [cross("a", "b"), cross("b", "a")];
-  await Promise.all([started(first), started(second)]);
+  const gates = [cross("a", "b"), cross("b", "a")];
+  await Promise.all(gates.map((gate) => started(gate)));
+  return gates;
+}
+
+test("a cycle that closes while a waiter's record is missing is still refused", async () => {
+  const box = sandbox();
+  const [first, second] = await crossedGates(box);
+  const inner = Number(/started (\d+)/.exec(first.stdout)[1]);
+  proceed(first);
+  await first.sees(/waiting for lock b/);
+  process.kill(inner, "SIGSTOP");
+  await box.bash('rm -r "$GOVERN_DIR"/.drover/bells');
+  proceed(second);
+  await second.sees(/waiting for lock a/);
+  process.kill(inner, "SIGCONT");
+  expect(await first.done).toMatchObject({ code: 75, stderr: expect.stringContaining("cycle") });
+  expect((await second.done).code).toBe(0);
+});
+
+test("a cycle that closes while the outer gates' records are missing is still refused", async () => {
+  const box = sandbox();
+  const gates = await crossedGates(box);
+  for (const { pid } of gates) process.kill(pid, "SIGSTOP");
+  await box.bash('rm -r "$GOVERN_DIR"/.drover/turns');
+  for (const gate of gates) proceed(gate);
+  for (const gate of gates) await gate.sees(/waiting for lock/);
+  for (const { pid } of gates) process.kill(pid, "SIGCONT");
+  expect((await Promise.all(gates.map(async ({ done }) => (await done).code))).sort()).toEqual([0, 75]);
+});
+
+test("a nested request that would close a cycle exits 75 at once, and names it", async () => {
+  const [first, second] = await crossedGates(sandbox());
   proceed(first);
   await first.sees(/waiting for lock b/);
   proceed(second);

@@ -12,7 +12,7 @@ export const SABOTAGES: Record<string, [file: string, text: string, broken: stri
   order: ["governor/queue/order.ts", "placeOf(a) - placeOf(b) ||", "placeOf(b) - placeOf(a) ||"],
   "sandbox-freed": ["governor/leases/lease.ts", '? "ended" : "held"', '? "ended" : "ended"'],
   "cancel-ignored": ["job/turn.ts", '"cancelled", exitCode: 143', '"cancelled", exitCode: 0'],
-  deadlock: ["governor/queue/wait.ts", "waiter.isGate && !this.joined", "false && !this.joined"],
+  deadlock: ["governor/queue/wait.ts", "waiter.isGate && waiter.within", "false && waiter.within"],
   "process-left": ["process/supervise.ts", "cause || spec.keepStrays ? []", "true ? []"],
   "wrong-replay": ["memo/key/key.ts", "[KEY_FORMAT, facts, files]", "[KEY_FORMAT, facts]"],
   "wrong-trace": ["memo/trace/conclude.ts", "!path.has(USE.looked) ||", "path.kind === KIND.absent ||"],

@@ -1,16 +1,16 @@
 import { errorCode } from "../../os/errors.ts";
-import { markOf } from "../../os/platform/lineage.ts";
-import { ancestorsOf, hasPrivatePids, inspect, pidSpace } from "../../os/platform/processes.ts";
+import { hasPrivatePids } from "../../os/platform/processes.ts";
 import { type Governor, unwritableQueue } from "../governor.ts";
 import { type Grant, takeGrant } from "../leases/grant.ts";
 import { type Held, oldStyleHolder, readHeld, removeStale } from "../leases/holdings.ts";
 import { holdLease, holdLeaseFor } from "../leases/lease.ts";
-import { identify, type Owner } from "../leases/owners.ts";
-import { type Turn, turnIds } from "../leases/turns.ts";
+import { identify } from "../leases/owners.ts";
+import { turnIds } from "../leases/turns.ts";
 import { MutexBusy } from "../mutex.ts";
 import { interestsOf, isAwaited, waiterId } from "./bells.ts";
 import { shareCpus } from "./cpus.ts";
 import { decider, type Readings, withReadings } from "./decider.ts";
+import { holdersAround } from "./nesting.ts";
 import { rankOf } from "./order.ts";
 import type { Decision, Waiter } from "./schedule.ts";
 
@@ -40,44 +40,12 @@ export type Acquired =
 /** A caller that finds the mutex taken for longer than this is in a crowd, and joins the queue. */
 const FIRST_TRY_MS = 1000;
 
-/** The holders that this process runs inside, nearest first, and the best rank among them. */
-function surroundings(
-  governor: Governor,
-  claimsGate: boolean,
-  hasTurns: boolean,
-): { gates: string[]; shells: string[]; rank?: number } {
-  if (!claimsGate && !hasTurns) return { gates: [], shells: [] };
-  const { turns, holdings } = readHeld(governor, { locks: [], wantsSlot: claimsGate });
-  const ancestors = ancestorsOf(process.pid);
-  const session = inspect(process.pid)?.session;
-  const isAncestor = (owner: Owner): boolean =>
-    ancestors.some(({ pid, start }) => pid === owner.pid && start === owner.start);
-  const { local = [], foreign = [] } = Object.groupBy(turns, ({ owner }) =>
-    owner.space === pidSpace() ? "local" : "foreign",
-  );
-  const byCommand = local.filter(
-    ({ keepers: [, command] }) => command && (isAncestor(command) || command.pid === session),
-  );
-  // An orphan has drover as its parent, and a very quick child may ask before its command is on record.
-  const byDrover = local.filter(
-    ({ owner }) => claimsGate && isAncestor(owner) && !byCommand.some((turn) => turn.owner.pid === owner.pid),
-  );
-  // From inside a sandbox no ancestor outside it can be seen, but the mark of the gate's tree is inherited.
-  const byMark = foreign.filter(({ mark }) => mark !== undefined && mark === markOf(process.pid));
-  const around: Turn[] = [...byCommand, ...byDrover, ...byMark].sort((a, b) => b.within.length - a.within.length);
-  const holdsSlot = (holder: string): boolean => holdings.some((one) => one.isSlot && one.holder === holder);
-  return {
-    gates: around.flatMap(({ id, within }) => [id, ...within]),
-    shells: claimsGate ? ancestors.map(({ pid }) => oldStyleHolder(pid)).filter(holdsSlot) : [],
-    rank: around.length > 0 ? Math.min(...around.map(({ rank }) => rank)) : undefined,
-  };
-}
-
 /** Who runs this process decides what it may borrow, and where it stands in the queue. */
 function newWaiter(governor: Governor, request: TurnRequest, hasTurns: boolean): Waiter {
   const { isGate, label, wantsSlot, priceMb, expectedMs, cpus, facts, ownerPid } = request;
   const self = identify(process.pid);
-  const { gates, shells, rank: outerRank } = surroundings(governor, request.claimsGate, hasTurns);
+  const around = request.claimsGate || hasTurns ? holdersAround(governor, request.claimsGate) : undefined;
+  const { gates = [], shells = [], rank: outerRank } = around ?? {};
   const waiter = {
     id: waiterId(request.jobId, interestsOf(request)),
     ticket: Date.now() * 1000,

@@ -13,6 +13,7 @@ import { takeCancellation } from "./cancel.ts";
 import { describeCycle, findCycle } from "./cycles.ts";
 import { type Readings, withReadings } from "./decider.ts";
 import { describeWait, lineAhead } from "./describe.ts";
+import { holdersAround } from "./nesting.ts";
 import { isBumped, rankOf } from "./order.ts";
 import { wakeNext } from "./release.ts";
 import { presenceOf, type Review, reviewQueue, watchKey } from "./review.ts";
@@ -83,7 +84,10 @@ class Stay {
     };
     this.rungFor = Infinity;
     this.noticeEdit();
-    if (this.joined) prepareLease(governor, this.waiter, this.request.onLease);
+    if (this.joined) {
+      prepareLease(governor, this.waiter, this.request.onLease);
+      this.noticeGatesAround();
+    }
     withReadings(governor, review, isLast ? undefined : MUTEX_PATIENCE_MS);
     return outcome;
   }
@@ -127,7 +131,8 @@ class Stay {
   private judgeWait(waiting: Waiting, isLast: boolean): Look {
     const { waiter } = this;
     const { decision, review } = waiting;
-    if (waiter.isGate && !this.joined && waiter.within.length > 0) {
+    // At every look, since a cycle that closed while records were missing shows only once they are back.
+    if (waiter.isGate && waiter.within.length > 0) {
       const waiters = [...review.decisions.map((other) => other.waiter), ...review.paused];
       const cycle = findCycle([waiter], waiters, review.held.holdings);
       if (cycle) return { kind: "cycle", why: describeCycle(cycle) };
@@ -176,6 +181,13 @@ class Stay {
       this.configFault = fault;
       return false;
     }
+  }
+
+  /** The record of a gate around this one may have been missing when it began. */
+  private noticeGatesAround(): void {
+    if (!this.request.claimsGate) return;
+    const { gates } = holdersAround(this.governor, true);
+    this.waiter = { ...this.waiter, within: [...new Set([...gates, ...this.waiter.within])] };
   }
 
   /** Tickets rise even when the clock does not, and `bump` may have changed the rank on record. */
@@ -242,7 +254,8 @@ export async function waitInQueue(
       const watchesMemory = decision.verdict.kind === "memory" && !decision.behind;
       const recheckMs = watchesMemory ? Math.min(Math.max(leastMs, (now - began) / shareOfCore), mostMs) : Infinity;
       // A look costs more the longer the queue is, so those far back do not take one only to say their place.
-      const isFarBack = lineAhead(decision, review.decisions).length >= FAR_BACK;
+      // A nested call does, since it may be in a cycle.
+      const isFarBack = !request.claimsGate && lineAhead(decision, review.decisions).length >= FAR_BACK;
       const reminder = isFarBack && setInterval(() => onWait?.(describeCrowd(governor, decision)), ANNOUNCE_EVERY_MS);
       const lookAt = Math.min(deadline, isFarBack ? Infinity : dueAt.place, now + recheckMs);
       await stay.rest(look, lookAt, isOver).finally(() => reminder && clearInterval(reminder));
