@@ -51,7 +51,7 @@ export async function baseOfWork(repo: Repository, replica: Replica, files: stri
     readGitState(tree),
     existsSync(parent.gitDir) ? resolveCommit(parent, "HEAD") : undefined,
   ]);
-  const request = { tree, lineage, state, joinBase: replica.base, files, foreign: [parentHead] };
+  const request = { replica, tree, lineage, state, files, foreign: [parentHead] };
   return (await measure(repo, request, lineage.landedElsewhere ? "land" : "join")).base;
 }
 

@@ -109,12 +109,12 @@ async function takenAway(
   return touched.filter((path) => !buildsOn(work(path), joined(path), both(path)));
 }
 
-function tellChanges({ notify }: Repository, { replica, measured, warning }: Pair, changes: readonly Change[]): void {
+function tellChanges({ notify }: Repository, { replica, measured }: Pair, changes: readonly Change[]): void {
   const kinds = Map.groupBy(changes, ({ before, after }) => (!before ? "added" : after ? "changed" : "deleted"));
   for (const kind of ["added", "changed", "deleted"] as const) {
     if (kinds.has(kind)) notify(`${kind}: ${showPaths(pathsOf(kinds.get(kind) ?? []))}`);
   }
-  if (warning) notify(warning);
+  if (measured.warning) notify(measured.warning);
   if (!measured.hasLeft || measured.passedOver.length === 0) return;
   const paths = showPaths(measured.passedOver);
   notify(

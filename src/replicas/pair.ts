@@ -11,7 +11,6 @@ import { readFiles, type Side, sideOf } from "../workspace/merge/sides.ts";
 import { findReplica, type Lineage, parentOf, type Replica, workTreeOf } from "../workspace/records.ts";
 import { Refusal } from "../workspace/refusal.ts";
 import { untilSteady } from "../workspace/snapshot/snapshot.ts";
-import { replayNotice } from "./replayed.ts";
 
 /** A replica and its parent, read at one moment. */
 export interface Pair {
@@ -23,8 +22,6 @@ export interface Pair {
   measured: Measured;
   parentSide: Side;
   replicaSide: Side;
-  /** What to say once the replica's history has been acted on. */
-  warning: string | undefined;
 }
 
 export function hasGitLink(repo: Repository, replica: Replica): boolean {
@@ -78,20 +75,13 @@ export function withPair<T>(
       await Promise.allSettled([resting, reading]);
       const [state, [parentFiles, ownFiles, lineage, parentHead]] = [await resting, await reading];
       const files = earlier ? await treeOf(tree, earlier) : ownFiles.treeId;
-      const measured = await measure(
-        repo,
-        { tree, lineage, state, joinBase: replica.base, files, foreign: [parentHead] },
-        "join",
-      );
-      const [parentSide, replicaSide, warning] = await allFinished([
+      const measured = await measure(repo, { replica, tree, lineage, state, files, foreign: [parentHead] }, "join");
+      const [parentSide, replicaSide] = await allFinished([
         sideOf(parent, parentFiles, "parent", measured.base),
         sideOf(tree, ownFiles, "replica", measured.base, files),
-        measured.hasLeft
-          ? replayNotice(tree, { name, head: state.head, footing: lineage.footing, foreign: [parentHead] })
-          : undefined,
       ]);
       repo.reached("read");
-      return body({ replica, lineage, state, parentHead, measured, parentSide, replicaSide, warning });
+      return body({ replica, lineage, state, parentHead, measured, parentSide, replicaSide });
     });
   return withSettledTree(repo, parent, readOnly, () => withSettledTree(repo, tree, readOnly, () => untilSteady(once)));
 }

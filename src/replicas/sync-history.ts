@@ -13,6 +13,7 @@ import { takePaths, treeOf } from "../workspace/git/trees.ts";
 import type { RefMove } from "../workspace/journal/ref-move.ts";
 import { filesOfFooting } from "../workspace/merge/baseline.ts";
 import { type Merged, mergeTrees, settledBy } from "../workspace/merge/merge.ts";
+import type { Lineage } from "../workspace/records.ts";
 import { SNAPSHOT_MESSAGE } from "../workspace/snapshot/snapshot.ts";
 import type { Pair } from "./pair.ts";
 
@@ -23,9 +24,7 @@ import type { Pair } from "./pair.ts";
 /** Tells such a commit from a snapshot, whose files are the parent's. */
 export const UNCOMMITTED = { email: "drover+work@localhost", message: "drover: uncommitted work before a sync" };
 
-export interface SyncedHistory {
-  /** The commit of the parent's files in the replica's history. */
-  given: string;
+export interface SyncedHistory extends Pick<Lineage, "given" | "givenBefore"> {
   /** Absent if git knows all of the parent's work already. */
   move?: RefMove;
   /** Content that was only in the index, and that the move overwrites. */
@@ -38,17 +37,24 @@ export function stagedOnly(staged: readonly Change[], uncommitted: readonly Chan
   return staged.filter(({ path, before, after }) => after && after.id !== before?.id && after.id !== inFiles.get(path));
 }
 
+/** The commit that stands for the parent's files in the replica's history from now on. */
 async function commitOfParent({
   parentSide: { tree, capture },
   parentHead,
-  lineage: { given },
+  lineage: { given, givenBefore },
   measured,
-}: Pair): Promise<string> {
+}: Pair): Promise<Pick<Lineage, "given" | "givenBefore">> {
   const holdsFiles = async (commit: string): Promise<boolean> => (await treeOf(tree, commit)) === capture.treeId;
   // A branch that has left the snapshots behind stays free of them where it can.
-  if (measured.hasLeft && parentHead && (await holdsFiles(parentHead))) return parentHead;
-  if ((await holdsFiles(given)) && (!parentHead || (await isAncestor(tree, parentHead, given)))) return given;
-  return commitTree(tree, capture.treeId, [parentHead, given], SNAPSHOT_MESSAGE);
+  if (measured.hasLeft && parentHead && (await holdsFiles(parentHead))) {
+    const isReached = await isAncestor(tree, given, parentHead);
+    return { given: parentHead, givenBefore: isReached ? givenBefore : [...(givenBefore ?? []), given] };
+  }
+  const isCurrent = (await holdsFiles(given)) && (!parentHead || (await isAncestor(tree, parentHead, given)));
+  return {
+    given: isCurrent ? given : await commitTree(tree, capture.treeId, [parentHead, given], SNAPSHOT_MESSAGE),
+    givenBefore,
+  };
 }
 
 /** The merged files, less the replica's uncommitted work. */
@@ -70,13 +76,13 @@ export async function syncedHistory(repo: Repository, pair: Pair, merged: Merged
   const { replica, state, measured } = pair;
   const { tree, capture } = pair.replicaSide;
   const old = state.head ?? (await treeOf(tree, undefined));
-  const [given, uncommitted, staged] = await allFinished([
+  const [{ given, givenBefore }, uncommitted, staged] = await allFinished([
     commitOfParent(pair),
     changesBetween(tree, old, capture.treeId),
     stagedChanges(tree, old),
   ]);
   const isConflict = merged.conflicts.length > 0;
-  if (given === pair.lineage.given && !measured.hasLeft && !isConflict) return { given, displaced: [] };
+  if (given === pair.lineage.given && !measured.hasLeft && !isConflict) return { given, givenBefore, displaced: [] };
 
   const reason = `drover: sync ${replica.name}`;
   const commitsAll = !state.head || state.mergeHead !== undefined || (isConflict && uncommitted.length > 0);
@@ -111,5 +117,5 @@ export async function syncedHistory(repo: Repository, pair: Pair, merged: Merged
     reverse: [...cleared, ...indexLines(changes.map(reversedChange))],
   };
   const move = { ref: "HEAD", from: state.head ?? null, to, index, merging: isConflict ? given : null, reason };
-  return { given, move, displaced: stagedOnly(restaged, uncommitted) };
+  return { given, givenBefore, move, displaced: stagedOnly(restaged, uncommitted) };
 }

@@ -58,7 +58,7 @@ async function landingBase(repo: Repository, pair: Pair): Promise<string> {
   const { replica, lineage, state, measured, parentSide, parentHead } = pair;
   const { tree, capture } = pair.replicaSide;
   if (lineage.landing.base === replica.base) return parentSide.commit;
-  const request = { tree, lineage, state, joinBase: replica.base, files: capture.treeId, foreign: [parentHead] };
+  const request = { replica, tree, lineage, state, files: capture.treeId, foreign: [parentHead] };
   const { base } = await measure(repo, request, "land");
   const merged = await mergeTrees(tree, measured.base, parentSide.commit, base);
   const uncommitted = new Set(parentHead && pathsOf(await changesBetween(tree, parentHead, parentSide.commit)));
@@ -85,7 +85,7 @@ async function syncOnce(repo: Repository, pair: Pair): Promise<SyncResult> {
   const base = parentSide.commit;
   const merged = await mergeIntoReplica(repo, pair);
   const { treeId, conflicts } = merged;
-  const [all, exact, marked, { given, move, displaced }] = await allFinished([
+  const [all, exact, marked, { given, givenBefore, move, displaced }] = await allFinished([
     changesBetween(tree, capture.treeId, treeId),
     filesOf(parentSide, treeId),
     conflicts.length > 0 ? markedPaths(tree, treeId) : ([] as BytePath[]),
@@ -101,7 +101,7 @@ async function syncOnce(repo: Repository, pair: Pair): Promise<SyncResult> {
   const footing = move ? [given] : pair.measured.footing;
   const landing = { ...pair.lineage.landing, base: await landingBase(repo, pair), footing };
   const beforeSync = move ? { join: pair.measured.base, land: pair.lineage.landing.base } : pair.lineage.beforeSync;
-  const lineage = { ...pair.lineage, given, footing, landing, beforeSync };
+  const lineage = { ...pair.lineage, given, givenBefore, footing, landing, beforeSync };
   const result = await commitTree(
     tree,
     treeId,
@@ -135,7 +135,7 @@ async function syncOnce(repo: Repository, pair: Pair): Promise<SyncResult> {
     },
     confirm: () => allFinished([confirmSteady(parentSide.capture, parentSide.tree), updateRefs(tree, refs)]),
   });
-  for (const notice of [lockNotice, pair.warning]) if (notice) repo.notify(notice);
+  for (const notice of [lockNotice, pair.measured.warning]) if (notice) repo.notify(notice);
   return {
     status: conflicts.length > 0 ? "conflict" : "synced",
     paths: all.map(({ path }) => toText(path)),

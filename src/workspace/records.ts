@@ -31,7 +31,9 @@ export interface Lineage {
   start: string;
   /** The commit that the fork or the last sync put in its history. */
   given: string;
-  /** That of the replica's `base`. */
+  /** Earlier `given` commits that this one does not reach. Their snapshots may still be in the replica's commits. */
+  givenBefore?: string[];
+  /** The footing of the replica's `base`. */
   footing: string[];
   /** What the next land brings work from. A join does not move it. `head` and its ancestors have been landed. */
   landing: Baseline & { head?: string };

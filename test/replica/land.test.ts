@@ -63,6 +63,43 @@ test.each([
   expect(await sh("git log -2 --format=%s --name-only | xargs")).toBe("later new mine new");
 });
 
+const WIP = "echo wip >notes; printf 'wip\\0' >image; sed -i.x -e 1s/.*/wip/ -e 9d a; rm a.x; chmod +x b; rm gone";
+const inReplica = (script: string) => `(cd "$r"; ${script})`;
+const SYNC = "drover replica sync r";
+const foldInto = (commit: string) => inReplica(`git reset -q --soft ${commit}; echo 1 >new; commit mine`);
+
+test.each([
+  ["a soft reset between two syncs", "", `${inReplica("git tag fork")}; ${WIP}; ${SYNC}; ${foldInto("fork")}; ${SYNC}`],
+  ["the parent has stashed them", "", `${WIP}; ${SYNC}; ${foldInto("main")}; git stash -qu; ${SYNC}; git gc -q --prune=now`],
+  ["the parent has gone on to other files", "", `${WIP}; ${SYNC}; ${foldInto("main")}; git stash -qu; echo x >x; ${SYNC}`],
+  [
+    "the replica took them out and put them back",
+    WIP,
+    inReplica("git read-tree -u --reset main; commit out; git read-tree -u --reset HEAD~; echo 1 >new; commit mine"),
+  ],
+  [
+    "the replica moved their files and moved them back",
+    WIP,
+    inReplica(
+      "git reset -q --soft main; mkdir d; mv a notes image d; echo 1 >new; commit mine; mv d/* .; commit back; echo 1 >x; commit x",
+    ),
+  ],
+])("no landed commit holds the parent's uncommitted edits after %s", async (_, beforeFork, script) => {
+  const { box, sh, there } = await project(sandbox(), { a: LINES, b: "0\n", gone: "soon\n" }, beforeFork);
+  await sh(script);
+  await there("echo 2 >>new; commit later");
+  await must(box, ["land", "r", "--no-check"]);
+  expect(await sh("git log -p --text --format=")).not.toMatch(/wip|^-line 9|^-soon|^new mode/m);
+  expect(await sh("git log --format=%s -- new; git show HEAD~:new HEAD:new")).toBe("later\nmine\n1\n1\n2");
+});
+
+test("commits to a file that the parent had edited stay apart, even off the snapshot", async () => {
+  const { box, sh, there } = await dirty();
+  await there("git switch -qc fix main; echo draft >>a; commit one; sed -i.x s/draft/done/ a; rm a.x; commit two");
+  await must(box, ["land", "r", "--no-check"]);
+  expect(await sh("git show HEAD~:a HEAD:a")).toBe(`${LINES}draft\n${LINES}done`);
+});
+
 test.each(["echo more >>notes", "git mv notes moved; git commit -q --amend --no-edit"])(
   "work that needs the parent's uncommitted files is a conflict: %s",
   async (script) => {

@@ -4,14 +4,13 @@ import { allFinished, commitTree, DROVER_EMAIL, run, type WorkTree } from "../..
 import type { Repository } from "../../workspace/git/repository.ts";
 import { treeOf } from "../../workspace/git/trees.ts";
 import { withSettledTree } from "../../workspace/journal/recover.ts";
-import { lineageOf, type Measured, measure, snapshotPaths } from "../../workspace/merge/baseline.ts";
+import { lineageOf, type Measured, measure } from "../../workspace/merge/baseline.ts";
 import { unresolvedPaths } from "../../workspace/merge/unresolved.ts";
 import { findReplica, type Lineage, type Replica, workTreeOf } from "../../workspace/records.ts";
 import { Refusal } from "../../workspace/refusal.ts";
 import { commitFiles, rulesFor, SNAPSHOT_MESSAGE } from "../../workspace/snapshot/snapshot.ts";
 import { SYNC_UNRESOLVED } from "../join.ts";
 import { restingState } from "../pair.ts";
-import { replayNotice } from "../replayed.ts";
 import { UNCOMMITTED } from "../sync-history.ts";
 
 /** A commit that the replica made. */
@@ -41,8 +40,6 @@ export interface Offer {
   commits: OwnCommit[];
   /** The paths with work that none of those holds. */
   uncommitted: Set<BytePath>;
-  /** The paths that the parent had not committed, and whose content must not get into any commit. */
-  snapshotted: Set<BytePath>;
 }
 
 const FORMAT = "--format=%H%x00%P%x00%an%x00%ae%x00%ad%x00%cn%x00%ce%x00%B%x00";
@@ -86,16 +83,13 @@ export function readOffer(repo: Repository, name: string, foreign: readonly (str
     const [state, lineage] = await allFinished([restingState(repo, replica), lineageOf(tree, replica)]);
     const { head } = state;
     const { tree: files } = await commitFiles(repo, tree, rulesFor(replica), async () => "");
-    const [unresolved, measured, all, snapshotted] = await allFinished([
+    const [unresolved, measured, all] = await allFinished([
       unresolvedPaths(repo, replica, files),
-      measure(repo, { tree, lineage, state, joinBase: replica.base, files, foreign }, "land"),
+      measure(repo, { replica, tree, lineage, state, files, foreign }, "land"),
       commitsBeyond(tree, head, [...foreign, lineage.given, lineage.landing.head, ...lineage.landing.footing]),
-      snapshotPaths(tree, lineage),
     ]);
     if (unresolved.length > 0) throw new Refusal(SYNC_UNRESOLVED, undefined, unresolved);
-    const warning =
-      measured.hasLeft && (await replayNotice(tree, { name, head, footing: lineage.landing.footing, foreign }));
-    if (warning) repo.notify(warning);
+    if (measured.warning) repo.notify(measured.warning);
     const beforeSyncs = all.filter(({ author }) => author.email === UNCOMMITTED.email);
     const empty = await treeOf(tree, undefined);
     const uncommitted = await allFinished([
@@ -110,7 +104,6 @@ export function readOffer(repo: Repository, name: string, foreign: readonly (str
       files: await commitTree(tree, files, [measured.base, replica.base], "drover: the replica's files"),
       commits: all.filter((commit) => !beforeSyncs.includes(commit) && commit.message.trim() !== SNAPSHOT_MESSAGE),
       uncommitted: new Set(pathsOf(uncommitted.flat())),
-      snapshotted,
     };
   });
 }

@@ -4,11 +4,12 @@ import { changesBetween, pathsOf, touchesSubmodule } from "../../workspace/git/c
 import { allFinished, runForLine, type WorkTree, withSettings } from "../../workspace/git/git.ts";
 import { showPaths } from "../../workspace/git/paths.ts";
 import type { Repository } from "../../workspace/git/repository.ts";
-import { isAncestor } from "../../workspace/git/state.ts";
-import { treeOf } from "../../workspace/git/trees.ts";
+import { takePaths, treeOf } from "../../workspace/git/trees.ts";
+import { type Span, snapshotPaths } from "../../workspace/merge/baseline.ts";
 import { mergeTrees, settledBy, withoutLabel } from "../../workspace/merge/merge.ts";
 import type { Obstacle } from "../../workspace/merge/sides.ts";
 import type { Author, Offer, OwnCommit } from "./offer.ts";
+import { type WithheldPaths, watchForWithheld } from "./withheld.ts";
 
 // Puts one replica's work on top of a commit. What the branch ends up holding is one merge of the replica's files,
 // which keeps the snapshot out and honours conflicts that were settled in a sync. The commits are replayed to lead there.
@@ -50,20 +51,21 @@ export async function readIdentity(tree: WorkTree): Promise<CommitStyle["identit
   return Object.fromEntries(variables.flat());
 }
 
-/** The tree after one more of the replica's commits. Where that cannot be applied as it is, `final` decides. */
-async function replay(repo: Repository, offer: Offer, commit: OwnCommit, onto: string, final: string): Promise<string> {
-  const tree = repo.here;
-  const parent = commit.parent ?? (await treeOf(tree, undefined));
-  const [merged, changes, isOnFork] = await allFinished([
-    mergeTrees(tree, parent, onto, commit.id),
-    changesBetween(tree, parent, commit.id),
-    commit.parent !== undefined && isAncestor(tree, offer.lineage.start, commit.parent),
-  ]);
-  // After `git reset --soft main`, for one, a commit holds the parent's uncommitted work along with the replica's.
-  // A later sync brings HEAD back to the snapshot, but not that commit.
-  const isOffSnapshot = offer.measured.hasLeft || !isOnFork || commit.isAmendedSnapshot;
-  const tainted = changes.filter(({ path, before }) => offer.snapshotted.has(path) && (isOffSnapshot || !before));
-  return settledBy(repo, { ...merged, conflicts: [...merged.conflicts, ...pathsOf(tainted)] }, final);
+/**
+ * The tree after one more of the replica's commits. A path is as `final` has it where the commit does not apply, or
+ * where it would bring in an edit that the parent had not committed.
+ */
+async function replay(
+  repo: Repository,
+  commit: OwnCommit,
+  onto: string,
+  final: string,
+  withheldPaths: WithheldPaths,
+): Promise<string> {
+  const parent = commit.parent ?? (await treeOf(repo.here, undefined));
+  const applied = await settledBy(repo, await mergeTrees(repo.here, parent, onto, commit.id), final);
+  const withheld = await withheldPaths(onto, applied);
+  return withheld.length > 0 ? takePaths(repo, applied, final, withheld) : applied;
 }
 
 function squashed(drafts: readonly Draft[], final: string, message: string | undefined): Draft {
@@ -85,14 +87,16 @@ function squashed(drafts: readonly Draft[], final: string, message: string | und
 async function draftsOf(
   repo: Repository,
   offer: Offer,
-  onto: string,
-  final: string,
+  tip: string | undefined,
+  landed: Span,
   { message, squash }: CommitStyle,
 ): Promise<Draft[]> {
+  const { from: onto, to: final } = landed;
+  const withheldPaths = watchForWithheld(repo.here, offer.lineage, tip, landed);
   const drafts: Draft[] = [];
   for (const original of offer.commits) {
     const before = drafts.at(-1)?.tree ?? onto;
-    const tree = await replay(repo, offer, original, before, final);
+    const tree = await replay(repo, original, before, final, withheldPaths);
     if (tree !== before) drafts.push({ tree, message: original.message, author: original.author, original });
   }
   const last = drafts.at(-1);
@@ -145,7 +149,8 @@ export async function stackOn(
   const merged = await mergeTrees(tree, offer.measured.base, onto, offer.files);
   if (merged.conflicts.length > 0) {
     const paths = merged.conflicts.map(withoutLabel);
-    const dependent = paths.filter((path) => offer.snapshotted.has(path));
+    const snapshotted = await snapshotPaths(tree, offer.lineage);
+    const dependent = paths.filter((path) => snapshotted.has(path));
     if (dependent.length > 0)
       return {
         reason: "it changes files that the parent had not committed, or that have changed on the branch since",
@@ -157,7 +162,7 @@ export async function stackOn(
   const submodules = (await changesBetween(tree, onto, merged.treeId)).filter(touchesSubmodule);
   if (submodules.length > 0) return { reason: "a land cannot carry changes to submodules", paths: pathsOf(submodules) };
   let newest = tip;
-  for (const draft of await draftsOf(repo, offer, onto, merged.treeId, style))
+  for (const draft of await draftsOf(repo, offer, tip, { from: onto, to: merged.treeId }, style))
     newest = await commitDraft(tree, draft, newest, style);
   return { tip: newest };
 }

@@ -15,27 +15,29 @@ import { type GitState, isAncestor } from "../git/state.ts";
 import { buildsOn, distancesBetween, treeOf, treeWith } from "../git/trees.ts";
 import type { Baseline, Lineage, Replica } from "../records.ts";
 import { mergeCommits } from "./merge.ts";
+import { replayWarning } from "./replayed.ts";
 
 // A replica's work is how its files differ from its base. But when git moves HEAD to other commits, files change
 // without anybody working on them: after `git switch main` the parent's uncommitted files are simply gone. So the base
 // is first brought into line with the commits that HEAD now stands on, which are called its footing.
 
 /** A join and a land each have a base of their own. */
-type Use = "join" | "land";
+type BaseKind = "join" | "land";
 
 export interface Measured extends Baseline {
   /** HEAD has left the history that the fork or the last sync gave it. */
   hasLeft: boolean;
   /** The paths that differ from the recorded base only because they are at another committed state. */
   passedOver: BytePath[];
+  /** What to say once the replica's history has been acted on. */
+  warning?: string;
 }
 
 export interface MeasureRequest {
+  replica: Pick<Replica, "name" | "base">;
   tree: WorkTree;
   lineage: Lineage;
   state: GitState;
-  /** The replica's recorded `base`. */
-  joinBase: string;
   /** The replica's files, as a tree. */
   files: string;
   /** Commits that are not the replica's own work, such as the parent's HEAD. */
@@ -57,29 +59,45 @@ export async function lineageOf(tree: WorkTree, { lineage, base }: Replica): Pro
 }
 
 /** The commits that a record names, which must be kept from `git gc`. */
-export function commitsOf({ start, given, footing, landing, beforeSync }: Lineage): (string | undefined)[] {
-  return [start, given, ...footing, landing.base, ...landing.footing, landing.head, beforeSync?.join, beforeSync?.land];
+export function commitsOf(lineage: Lineage): (string | undefined)[] {
+  const { start, given, givenBefore = [], footing, landing, beforeSync } = lineage;
+  const bases = [landing.base, beforeSync?.join, beforeSync?.land];
+  return [start, given, ...givenBefore, ...footing, ...landing.footing, landing.head, ...bases];
+}
+
+/** Two commits or trees to compare. */
+export interface Span {
+  from: string;
+  to: string;
+}
+
+/** Each commit of drover's that `git rev-list` gives for these arguments, from its first parent. */
+async function snapshotsAmong(tree: WorkTree, args: readonly string[]): Promise<Span[]> {
+  const listed = await runForLine(tree, ["rev-list", "--parents", `--author=<${DROVER_EMAIL}>`, ...args, "--"]);
+  const spans = listed
+    .split("\n")
+    .filter(Boolean)
+    .map(async (line) => {
+      const [to = "", parent] = line.split(" ");
+      return { from: parent ?? (await treeOf(tree, undefined)), to };
+    });
+  return allFinished(spans);
+}
+
+/** Every snapshot that the replica was ever given, and that the commit `known` does not reach. */
+export function snapshotsBehind(
+  tree: WorkTree,
+  { start, given, givenBefore = [] }: Lineage,
+  known: string | undefined,
+): Promise<Span[]> {
+  return snapshotsAmong(tree, [start, given, ...givenBefore, ...(known ? [`^${known}`] : [])]);
 }
 
 /** The paths that the parent had not committed when the replica was forked or last synced. */
 export async function snapshotPaths(tree: WorkTree, { start, given }: Lineage): Promise<Set<BytePath>> {
-  const snapshots = await runForLine(tree, [
-    "rev-list",
-    "--no-walk",
-    "--parents",
-    `--author=<${DROVER_EMAIL}>`,
-    start,
-    given,
-    "--",
-  ]);
-  const changes = snapshots
-    .split("\n")
-    .filter(Boolean)
-    .map(async (line) => {
-      const [commit = "", parent] = line.split(" ");
-      return changesBetween(tree, parent ?? (await treeOf(tree, undefined)), commit);
-    });
-  return new Set(pathsOf((await allFinished(changes)).flat()));
+  const snapshots = await snapshotsAmong(tree, ["--no-walk", start, given]);
+  const changes = await allFinished(snapshots.map(({ from, to }) => changesBetween(tree, from, to)));
+  return new Set(pathsOf(changes.flat()));
 }
 
 async function footingOf(
@@ -116,7 +134,7 @@ async function editedFromFooting(
   request: MeasureRequest,
   { base, footing }: Baseline,
   footingFiles: string,
-  purpose: Use,
+  purpose: BaseKind,
 ): Promise<(path: BytePath) => boolean> {
   const { tree, files, state, lineage } = request;
   const ownByDrover = [
@@ -188,7 +206,13 @@ async function adoptOlder(
     isAffected,
     mayBeEdited,
     purpose,
-  }: { baseline: Baseline; older: string; isAffected(path: BytePath): boolean; mayBeEdited: boolean; purpose: Use },
+  }: {
+    baseline: Baseline;
+    older: string;
+    isAffected(path: BytePath): boolean;
+    mayBeEdited: boolean;
+    purpose: BaseKind;
+  },
 ): Promise<Pick<Measured, "base" | "passedOver">> {
   const { tree } = request;
   const own = await changesByPath(tree, older, request.files);
@@ -225,7 +249,7 @@ const RECENT_VISITS = 8;
 async function earlierStates(
   { tree, lineage, state, foreign }: MeasureRequest,
   footing: readonly string[],
-  purpose: Use,
+  purpose: BaseKind,
 ): Promise<(string | undefined)[]> {
   const list = async (...args: string[]): Promise<string[]> =>
     (await runForLine(tree, ["rev-list", ...args, "--"])).split("\n").filter(Boolean);
@@ -237,9 +261,9 @@ async function earlierStates(
 }
 
 /** The base that the replica's files, as they are now, should be compared with. */
-export async function measure(repo: Repository, request: MeasureRequest, purpose: Use): Promise<Measured> {
-  const { tree, lineage, state } = request;
-  const recorded = purpose === "land" ? lineage.landing : { base: request.joinBase, footing: lineage.footing };
+export async function measure(repo: Repository, request: MeasureRequest, purpose: BaseKind): Promise<Measured> {
+  const { replica, tree, lineage, state, foreign } = request;
+  const recorded = purpose === "land" ? lineage.landing : { base: replica.base, footing: lineage.footing };
   const footing = await footingOf(request, recorded);
   const hasLeft =
     !footing.includes(lineage.given) && !(state.head && (await isAncestor(tree, lineage.given, state.head)));
@@ -254,9 +278,10 @@ export async function measure(repo: Repository, request: MeasureRequest, purpose
     if (base === undefined || base === recorded.base) continue;
     older = (await adoptOlder(repo, request, { ...rules, baseline: { base, footing }, older })).base;
   }
-  return {
-    ...(await adoptOlder(repo, request, { ...rules, baseline: { base: recorded.base, footing }, older })),
-    footing,
-    hasLeft,
-  };
+  const history = { name: replica.name, head: state.head, footing: recorded.footing, foreign };
+  const [adopted, warning] = await allFinished([
+    adoptOlder(repo, request, { ...rules, baseline: { base: recorded.base, footing }, older }),
+    hasLeft ? replayWarning(tree, history) : undefined,
+  ]);
+  return { ...adopted, footing, hasLeft, warning };
 }

@@ -1,4 +1,4 @@
-import { allFinished, DROVER_EMAIL, runForLine, type WorkTree } from "../workspace/git/git.ts";
+import { allFinished, DROVER_EMAIL, runForLine, type WorkTree } from "../git/git.ts";
 
 // When the parent amends or drops a commit that a replica stands on, `git rebase` in the replica replays the old commit
 // as one of the replica's own. That brings back what the parent took out. It may be meant, so drover only says so.
@@ -20,7 +20,7 @@ async function signaturesOf(tree: WorkTree, tips: readonly string[], known: read
 }
 
 /** A warning, if the replica has replayed commits that the parent has given up. */
-export async function replayNotice(
+export async function replayWarning(
   tree: WorkTree,
   { name, head, footing, foreign }: History,
 ): Promise<string | undefined> {
