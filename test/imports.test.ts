@@ -85,6 +85,7 @@ test("a feature imports only the features that it is known to build on", () => {
 test("each of these is done in one place", () => {
   const outside = (folder, pattern) => offenders(({ path, text }) => pattern.test(text) && !path.startsWith(folder));
   expect(outside("job/runners/", /\/supervise\.ts"/)).toEqual([]);
+  expect(outside("os/platform/", /\binspect(All)?\b[^;]*\/(linux|mac)-processes\.ts"/)).toEqual([]);
   expect(outside("config/", /process\.env\.(GOVERN|DROVER|XDG)_|Bun\.TOML/)).toEqual([]);
 });
 
