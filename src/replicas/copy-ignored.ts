@@ -168,6 +168,8 @@ export class Copier {
       const text = stats.size < MB && (isNamed || MAY_NAME_ITS_TREE.test(path)) ? readFileSync(source, "latin1") : "";
       if (text.includes(this.from) && !text.includes("\0")) {
         writeFileSync(target, toBuffer(relocate(text, this.from, this.to)), { mode: stats.mode });
+        // The umask has narrowed that mode.
+        chmodSync(target, stats.mode);
       } else {
         this.clone(source, target);
         utimesSync(target, stats.atimeMs / 1000, stats.mtimeMs / 1000);

@@ -178,6 +178,8 @@ export async function warnOfGaps(repo: Repository, replica: Replica): Promise<vo
       );
     }
   }
+  if (replica.copy.length > 0 && replica.copied.length === 0)
+    repo.notify(`nothing was copied, as no ignored file in ${repo.here.root} matches ${replica.copy.join(" or ")}`);
   for (const folder of PACKAGE_FOLDERS) {
     if (!lookInside(repo.here.root, folder) || lookInside(tree.root, folder)) continue;
     repo.notify(`${replica.name} has no ${folder}; name it with --copy, or in copy under [replica] in ${CONFIG_FILE}`);

@@ -61,6 +61,24 @@ test("copies the ignored files that are named, with modes and links, and keeps t
   expect(() => box.git(["cat-file", "-e", box.git(["hash-object", ".env"])])).toThrow();
 });
 
+test("a launcher that is rewritten for the replica keeps its mode, whatever the umask", async () => {
+  const box = sandbox();
+  box.repository({ ".gitignore": "deps\n" });
+  const { stdout } = await box.bash(`mkdir -p deps/bin; pwd -P >deps/bin/run; chmod 775 deps/bin/run
+    umask 077; drover replica fork r --copy deps`);
+  const launcher = `${stdout.trim()}/deps/bin/run`;
+  expect([box.read(launcher), statSync(launcher).mode & 0o777]).toEqual([stdout, 0o775]);
+});
+
+test("a fork says so when --copy finds nothing", async () => {
+  const box = sandbox();
+  box.repository({ ".gitignore": "node_modules\n" });
+  expect(await replica(box, ["fork", "r", "--copy", "node_modules"])).toMatchObject({
+    code: 0,
+    stderr: expect.stringMatching(/^drover: nothing was copied, .* matches node_modules\n$/),
+  });
+});
+
 test("a state folder inside the work tree is neither snapshotted nor copied", async () => {
   const box = sandbox();
   box.repository({ a: "0" });
