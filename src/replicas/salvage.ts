@@ -19,7 +19,7 @@ import { saveOwnCommits, saveSubmodules } from "../workspace/git/submodules.ts";
 import { treeOf, treeWith } from "../workspace/git/trees.ts";
 import { lineageOf } from "../workspace/merge/baseline.ts";
 import { type Replica, workTreeOf } from "../workspace/records.ts";
-import { commitFiles, rulesFor } from "../workspace/snapshot/snapshot.ts";
+import { rulesFor, treeOfFiles } from "../workspace/snapshot/snapshot.ts";
 import { baseOfWork } from "./inspect.ts";
 import { stagedOnly } from "./sync-history.ts";
 
@@ -49,12 +49,7 @@ export async function readRemains(repo: Repository, replica: Replica): Promise<R
     const head = unindexed ? undefined : await resolveCommit(tree, "HEAD");
     return { tree, base: replica.base, files: await treeOf(tree, head ?? replica.base), changes: [] };
   }
-  const { tree: files } = await commitFiles(
-    repo,
-    tree,
-    { ...rulesFor(replica), lenient: true, unindexed },
-    async () => "",
-  );
+  const files = await treeOfFiles(repo, tree, { ...rulesFor(replica), lenient: true, unindexed });
   const base = unindexed ? replica.base : await baseOfWork(repo, replica, files);
   return { tree, base, files, changes: await changesBetween(tree, base, files) };
 }

@@ -8,7 +8,7 @@ import { lineageOf, type Measured, measure } from "../../workspace/merge/baselin
 import { unresolvedPaths } from "../../workspace/merge/unresolved.ts";
 import { findReplica, type Lineage, type Replica, workTreeOf } from "../../workspace/records.ts";
 import { Refusal } from "../../workspace/refusal.ts";
-import { commitFiles, rulesFor, SNAPSHOT_MESSAGE } from "../../workspace/snapshot/snapshot.ts";
+import { rulesFor, SNAPSHOT_MESSAGE, treeOfFiles } from "../../workspace/snapshot/snapshot.ts";
 import { SYNC_UNRESOLVED } from "../join.ts";
 import { restingState } from "../pair.ts";
 import { UNCOMMITTED } from "../sync-history.ts";
@@ -82,7 +82,7 @@ export function readOffer(repo: Repository, name: string, foreign: readonly (str
     const replica = findReplica(repo, name);
     const [state, lineage] = await allFinished([restingState(repo, replica), lineageOf(tree, replica)]);
     const { head } = state;
-    const { tree: files } = await commitFiles(repo, tree, rulesFor(replica), async () => "");
+    const files = await treeOfFiles(repo, tree, rulesFor(replica));
     const [unresolved, measured, all] = await allFinished([
       unresolvedPaths(repo, replica, files),
       measure(repo, { replica, tree, lineage, state, files, foreign }, "land"),

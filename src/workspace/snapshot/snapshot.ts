@@ -63,6 +63,11 @@ export function commitFiles(
   );
 }
 
+/** The same files, as a tree. */
+export async function treeOfFiles(repo: Repository, tree: WorkTree, rules: CaptureRules): Promise<string> {
+  return (await commitFiles(repo, tree, rules, async (treeId) => treeId)).tree;
+}
+
 /** Of the caller's work tree. No ref points at the commit. */
 export async function snapshot(repo: Repository): Promise<Snapshot> {
   const { here } = repo;
