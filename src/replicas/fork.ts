@@ -11,7 +11,7 @@ import { allFinished, resolveCommit, run, type WorkTree, withSettings } from "..
 import { lookInside } from "../workspace/git/paths.ts";
 import { REFS, updateRefs } from "../workspace/git/refs.ts";
 import { folderNameOf, gitDirNamedAt, type Repository, replicasFolder } from "../workspace/git/repository.ts";
-import { checkOutSubmodules } from "../workspace/git/submodules.ts";
+import { type Contents, checkOutSubmodules, contentsOf } from "../workspace/git/submodules.ts";
 import { withRegistryLock, withTreeLock } from "../workspace/locks.ts";
 import { lineageAt } from "../workspace/merge/baseline.ts";
 import { checkName, type Replica, readReplica, saveReplica, workTreeOf } from "../workspace/records.ts";
@@ -19,7 +19,8 @@ import { parseListing } from "../workspace/snapshot/scan.ts";
 import { snapshot } from "../workspace/snapshot/snapshot.ts";
 import { ignoredToCopy } from "./copy-ignored.ts";
 import type { SetupControl } from "./environment.ts";
-import { type Furnishing, furnish, warnOfGaps } from "./furnish.ts";
+import { type Furnishing, furnish } from "./furnish.ts";
+import { warnOfGaps } from "./gaps.ts";
 import { recordWithNumbers } from "./numbers.ts";
 import { isLeftOver, removeReplica } from "./remove.ts";
 
@@ -90,11 +91,17 @@ async function checkOutBeyondSparse(parent: WorkTree, tree: WorkTree): Promise<v
   await run(tree, ["checkout-index", "--index", "-z", "--stdin"], { stdin });
 }
 
-async function checkOut(parent: WorkTree, tree: WorkTree, base: string, lock: FileLock): Promise<void> {
+async function checkOut(
+  parent: WorkTree,
+  tree: WorkTree,
+  base: string,
+  contents: Promise<Contents>,
+  lock: FileLock,
+): Promise<void> {
   const read = ["read-tree", "-u", "--reset", "--no-recurse-submodules", base];
   await run(withSettings(tree, "checkout.workers=0"), read, { inherit: lock.fd });
   if (existsSync(`${tree.gitDir}/info/sparse-checkout`)) await checkOutBeyondSparse(parent, tree);
-  await checkOutSubmodules(parent, tree, base);
+  await checkOutSubmodules(parent, tree, await contents);
 }
 
 /** A filter's program may be a tracked script or a copied package, so the files that need no filter come first. */
@@ -128,18 +135,20 @@ async function fill(
   const tree = workTreeOf(repo, replica);
   shareKeys(parent, tree);
   const filtersLast = ownFilters(tree).length > 0 && !existsSync(`${tree.gitDir}/info/sparse-checkout`);
-  const writeAll = (): Promise<void> => checkOut(parent, tree, replica.base, lock);
+  // One listing, made while git writes the files, serves all the steps after that.
+  const contents = contentsOf(parent, replica.base);
+  const writeAll = (): Promise<void> => checkOut(parent, tree, replica.base, contents, lock);
   const write = filtersLast ? () => checkOutUnfiltered(tree, replica.base, lock) : writeAll;
-  await (forChecks ? forChecks.checkOut(tree, write) : write());
+  const [{ paths: tracked }] = await allFinished([contents, forChecks ? forChecks.checkOut(tree, write) : write()]);
   repo.reached("checked-out");
-  const runCommands = await furnish(repo, replica, { ...options, rules });
+  const runCommands = await furnish(repo, replica, tracked, { ...options, rules });
   if (filtersLast) await writeAll();
   repo.reached("copied");
   // From here on there may be something to tear down, even after a crash.
   if (rules.teardown !== undefined) saveReplica(repo, replica, !replica.temporary);
   await runCommands();
   repo.reached("set-up");
-  if (!replica.temporary) await warnOfGaps(repo, replica);
+  if (!replica.temporary) warnOfGaps(repo, replica, tracked);
   const ready: Replica = { ...replica, phase: "ready" };
   saveReplica(repo, ready, !ready.temporary);
   return ready;

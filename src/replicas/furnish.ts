@@ -1,9 +1,9 @@
 import { realpathSync, rmSync } from "node:fs";
-import { basename, dirname, relative, resolve } from "node:path";
+import { basename } from "node:path";
 import { CONFIG_FILE, type ReplicaRules } from "../config/project.ts";
 import { type BytePath, toBytePath, toText } from "../os/byte-paths.ts";
-import { attempt, runForPaths, type WorkTree, withSettings } from "../workspace/git/git.ts";
-import { foldersAbove, ignoresCaseAt, isWithin, lookAt, lookInside, under } from "../workspace/git/paths.ts";
+import { attempt, runForPaths, type WorkTree } from "../workspace/git/git.ts";
+import { foldersAbove, ignoresCaseAt, isWithin, lookInside, under } from "../workspace/git/paths.ts";
 import { type Repository, replicasFolder, shortHash } from "../workspace/git/repository.ts";
 import { type Replica, workTreeOf } from "../workspace/records.ts";
 import { Copier, ignoredToCopy, overlap, restoreStamped, type Stamps, stampAll, walk } from "./copy-ignored.ts";
@@ -93,11 +93,11 @@ async function borrowPackages(
 export async function furnish(
   repo: Repository,
   replica: Replica,
+  tracked: readonly BytePath[],
   { rules: { install, setup }, forChecks, ...control }: Furnishing,
 ): Promise<() => Promise<void>> {
   const [tree, parent, { copied }] = [workTreeOf(repo, replica), repo.here.root, replica];
-  const tracked = copied.length > 0 || install ? await runForPaths(tree, ["ls-files", "-z"]) : [];
-  const locks = lockFilesAmong(tracked);
+  const locks = copied.length > 0 || install ? lockFilesAmong(tracked) : [];
   const unfit = unfitLocks(repo, tree.root, locks, copied);
   const hasFolder = copied.some((path) => lookInside(parent, path)?.isDirectory());
   const installs = install !== undefined && (unfit.length > 0 || !hasFolder);
@@ -117,7 +117,9 @@ export async function furnish(
 
   const tops = new Set(sources.keys());
   const inTheWay =
-    overlap(tracked, [...tops]).length > 0 ? tracked.flatMap((path) => [path, ...foldersAbove(path)]) : [];
+    tops.size > 0 && overlap(tracked, [...tops]).length > 0
+      ? tracked.flatMap((path) => [path, ...foldersAbove(path)])
+      : [];
   const avoid = toBytePath(realpathSync(replicasFolder(repo)));
   if (forChecks) {
     const copies = copyAgain(tree.root, sources, new Set(inTheWay), avoid, forChecks.leavings.copied);
@@ -141,47 +143,4 @@ export async function furnish(
     }
     if (setup !== undefined) await runTreeCommand(repo, replica, ["setup", setup], control);
   };
-}
-
-const MANIFESTS = [
-  "package.json",
-  "pnpm-workspace.yaml",
-  "Cargo.toml",
-  "go.mod",
-  "go.work",
-  "pyproject.toml",
-  "requirements*.txt",
-  "Gemfile",
-];
-const PACKAGE_FOLDERS = ["node_modules", ".venv", "venv"];
-
-/** The paths that a line of a manifest names outside the work tree. */
-export function pathsOutside(manifest: BytePath, line: string): string[] {
-  const named = line.match(/(?<=^|[\s"':=])\.\.\/[\w./@+-]*/g) ?? [];
-  // A script's `../` is relative to wherever it has gone by then.
-  const isDependency = !manifest.endsWith("package.json") || /"(file:|link:|portal:)?\.\.\//.test(line);
-  return named.filter(
-    (path) => isDependency && relative("/top", resolve("/top", dirname(manifest), path)).startsWith(".."),
-  );
-}
-
-/** Says what works in the parent and will not in a new replica. */
-export async function warnOfGaps(repo: Repository, replica: Replica): Promise<void> {
-  const tree = withSettings(workTreeOf(repo, replica), "grep.lineNumber=false", "grep.column=false");
-  const manifests = MANIFESTS.map((name) => `:(glob)**/${name}`);
-  const { stdout } = await attempt(tree, ["grep", "--no-color", "-HIzF", "-e", "../", "--", ...manifests]);
-  for (const [, manifest = "", line = ""] of stdout.toString("latin1").matchAll(/([^\0]*)\0(.*)\n/g)) {
-    for (const path of pathsOutside(manifest, line)) {
-      if (!lookAt(under(repo.here.root, `${dirname(manifest)}/${path}`))) continue;
-      repo.notify(
-        `${toText(manifest)} depends on ${path}, which lies outside the work tree and is not beside ${replica.name}`,
-      );
-    }
-  }
-  if (replica.copy.length > 0 && replica.copied.length === 0)
-    repo.notify(`nothing was copied, as no ignored file in ${repo.here.root} matches ${replica.copy.join(" or ")}`);
-  for (const folder of PACKAGE_FOLDERS) {
-    if (!lookInside(repo.here.root, folder) || lookInside(tree.root, folder)) continue;
-    repo.notify(`${replica.name} has no ${folder}; name it with --copy, or in copy under [replica] in ${CONFIG_FILE}`);
-  }
 }

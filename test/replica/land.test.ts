@@ -70,8 +70,16 @@ const foldInto = (commit: string) => inReplica(`git reset -q --soft ${commit}; e
 
 test.each([
   ["a soft reset between two syncs", "", `${inReplica("git tag fork")}; ${WIP}; ${SYNC}; ${foldInto("fork")}; ${SYNC}`],
-  ["the parent has stashed them", "", `${WIP}; ${SYNC}; ${foldInto("main")}; git stash -qu; ${SYNC}; git gc -q --prune=now`],
-  ["the parent has gone on to other files", "", `${WIP}; ${SYNC}; ${foldInto("main")}; git stash -qu; echo x >x; ${SYNC}`],
+  [
+    "the parent has stashed them",
+    "",
+    `${WIP}; ${SYNC}; ${foldInto("main")}; git stash -qu; ${SYNC}; git gc -q --prune=now`,
+  ],
+  [
+    "the parent has gone on to other files",
+    "",
+    `${WIP}; ${SYNC}; ${foldInto("main")}; git stash -qu; echo x >x; ${SYNC}`,
+  ],
   [
     "the replica took them out and put them back",
     WIP,

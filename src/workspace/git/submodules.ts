@@ -37,12 +37,22 @@ export async function moveSubmodule(tree: Folder, path: BytePath, commit: string
   await runIn(inside(tree, path), ["checkout", "--quiet", "--detach", commit]);
 }
 
-/** Each submodule of `commit`, with the commit that it should be at. */
-async function submodulesOf(tree: Folder, commit: string): Promise<[BytePath, string][]> {
-  return splitEnded(await runIn(tree, ["ls-tree", "-r", "-d", "-z", commit])).flatMap((line) => {
-    const [, mode, id = "", path = ""] = /^(\d+) \w+ (\w+)\t(.*)$/s.exec(line) ?? [];
-    return mode === MODE.submodule ? [[path, id]] : [];
-  });
+/** What a commit holds. */
+export interface Contents {
+  /** Of its files, links and submodules. */
+  paths: BytePath[];
+  /** Each with the commit that it should be at. */
+  submodules: [BytePath, string][];
+}
+
+export async function contentsOf(tree: Folder, commit: string): Promise<Contents> {
+  const lines = splitEnded(await runIn(tree, ["ls-tree", "-r", "-z", commit]));
+  const pathIn = (line: BytePath): BytePath => line.slice(line.indexOf("\t") + 1);
+  const submodules = lines.filter((line) => line.startsWith(MODE.submodule));
+  return {
+    paths: lines.map(pathIn),
+    submodules: submodules.map((line) => [pathIn(line), line.split(/\s/)[2] as string]),
+  };
 }
 
 /** Copies the commits that only `copy` reaches, in its stashes and reflogs too, into `source`. Gives their ref, if any. */
@@ -91,7 +101,7 @@ export async function saveSubmodules(
   name: string,
 ): Promise<{ root: string; ref: string }[]> {
   const saved: { root: string; ref: string }[] = [];
-  for (const [path] of await submodulesOf(replica, commit)) {
+  for (const [path] of (await contentsOf(replica, commit)).submodules) {
     if (!isCheckedOut(replica, path)) continue;
     const [source, copy] = [inside(parent, path), inside(replica, path)];
     if (isCheckedOut(parent, path)) {
@@ -108,14 +118,14 @@ export async function saveSubmodules(
   return saved;
 }
 
-/** Fills the submodules of `commit`, and theirs in turn, from the parent's copies. No remote is asked. */
-export async function checkOutSubmodules(parent: Folder, replica: Folder, commit: string): Promise<void> {
-  for (const [path, id] of await submodulesOf(replica, commit)) {
+/** Fills the submodules of a checkout, and theirs in turn, from the parent's copies. No remote is asked. */
+export async function checkOutSubmodules(parent: Folder, replica: Folder, { submodules }: Contents): Promise<void> {
+  for (const [path, id] of submodules) {
     if (!isCheckedOut(parent, path) || !lookInside(replica.root, path)) continue;
     const [source, copy] = [inside(parent, path), inside(replica, path)];
     const local = { ...replica, settings: [...replica.settings, "protocol.file.allow=always"] };
     await runIn(local, ["clone", "--quiet", "--shared", "--no-checkout", "--", source.root, copy.root]);
     await moveSubmodule(replica, path, id);
-    await checkOutSubmodules(source, copy, id);
+    await checkOutSubmodules(source, copy, await contentsOf(copy, id));
   }
 }
