@@ -17,10 +17,10 @@ import { lineageAt } from "../workspace/merge/baseline.ts";
 import { checkName, type Replica, readReplica, saveReplica, workTreeOf } from "../workspace/records.ts";
 import { parseListing } from "../workspace/snapshot/scan.ts";
 import { snapshot } from "../workspace/snapshot/snapshot.ts";
-import { ignoredToCopy } from "./copy-ignored.ts";
 import type { SetupControl } from "./environment.ts";
 import { type Furnishing, furnish } from "./furnish.ts";
 import { warnOfGaps } from "./gaps.ts";
+import { ignoredToCopy } from "./ignored/choose.ts";
 import { recordWithNumbers } from "./numbers.ts";
 import { isLeftOver, removeReplica } from "./remove.ts";
 

@@ -2,12 +2,14 @@ import { realpathSync, rmSync } from "node:fs";
 import { basename } from "node:path";
 import { CONFIG_FILE, type ReplicaRules } from "../config/project.ts";
 import { type BytePath, toBytePath, toText } from "../os/byte-paths.ts";
-import { attempt, runForPaths, type WorkTree } from "../workspace/git/git.ts";
+import { attempt, listUntracked, type WorkTree } from "../workspace/git/git.ts";
 import { foldersAbove, ignoresCaseAt, isWithin, lookInside, under } from "../workspace/git/paths.ts";
 import { type Repository, replicasFolder, shortHash } from "../workspace/git/repository.ts";
 import { type Replica, workTreeOf } from "../workspace/records.ts";
-import { Copier, ignoredToCopy, overlap, restoreStamped, type Stamps, stampAll, walk } from "./copy-ignored.ts";
 import { runTreeCommand, type SetupControl, UnfitTree } from "./environment.ts";
+import { ignoredToCopy, overlap } from "./ignored/choose.ts";
+import { Copier } from "./ignored/copier.ts";
+import { restoreStamped, type Stamps, stampAll, walk } from "./ignored/stamps.ts";
 import { type LockFile, lockFilesAmong } from "./lock-files.ts";
 import { hasPackagesAmong, lockHash, notePackages, packageFoldersAmong, packagesFit } from "./packages.ts";
 import { type Copies, copyAgain } from "./recopy.ts";
@@ -32,15 +34,10 @@ export interface Furnishing extends SetupControl {
   };
 }
 
-function untracked(tree: WorkTree): Promise<BytePath[]> {
-  const listed = runForPaths(tree, ["ls-files", "-z", "--others", "--directory"]);
-  return listed.then((paths) => paths.map((path) => path.replace(/\/$/, "")));
-}
-
 /** Removes all that git does not track, ignored or not, but for the `kept` paths. */
 async function removeUntracked(tree: WorkTree, kept: readonly BytePath[]): Promise<void> {
   const [keep, above] = [new Set(kept), new Set(kept.flatMap(foldersAbove))];
-  walk(tree.root, await untracked(tree), (path, stats) => {
+  walk(tree.root, await listUntracked(tree), (path, stats) => {
     if (isWithin(path, keep)) return false;
     if (above.has(path) && stats.isDirectory()) return true;
     rmSync(under(tree.root, path), { recursive: true, force: true });
@@ -134,7 +131,7 @@ export async function furnish(
   return async () => {
     if (installs && !installed) {
       await runTreeCommand(repo, replica, ["install", install], control);
-      const made = leavings && locks.length > 0 ? await untracked(tree) : [];
+      const made = leavings && locks.length > 0 ? await listUntracked(tree) : [];
       const folders = [...new Set(locks.flatMap((lock) => packageFoldersAmong(lock, made)))];
       // Anything else that it made, such as a build, depends on more than the lock files.
       if (leavings && folders.length > 0 && made.every((path) => folders.includes(path) || tops.has(path))) {

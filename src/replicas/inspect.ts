@@ -10,8 +10,8 @@ import { lineageOf, measure } from "../workspace/merge/baseline.ts";
 import { unresolvedPaths } from "../workspace/merge/unresolved.ts";
 import { allReplicas, type Replica, workTreeOf } from "../workspace/records.ts";
 import { commitFiles, rulesFor } from "../workspace/snapshot/snapshot.ts";
-import { walk } from "./copy-ignored.ts";
 import { findResidents, type Residents } from "./environment.ts";
+import { walk } from "./ignored/stamps.ts";
 import { restingState } from "./pair.ts";
 
 /** A replica's files now, committed there or not, as a commit on its base. No ref points at it. */

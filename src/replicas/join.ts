@@ -11,7 +11,7 @@ import { inLineOfJoins } from "../workspace/locks.ts";
 import { commitsOf } from "../workspace/merge/baseline.ts";
 import { mergeCommits, withoutLabel } from "../workspace/merge/merge.ts";
 import { describeObstacle, filesOf, type Obstacle, obstaclesTo, type Side } from "../workspace/merge/sides.ts";
-import { unresolvedPaths } from "../workspace/merge/unresolved.ts";
+import { SYNC_UNRESOLVED, unresolvedPaths } from "../workspace/merge/unresolved.ts";
 import { findReplica, type Replica, saveReplica } from "../workspace/records.ts";
 import { Refusal } from "../workspace/refusal.ts";
 import { confirmSteady } from "../workspace/snapshot/snapshot.ts";
@@ -60,7 +60,6 @@ interface Unchecked {
 const MOST_CHECKS = 8;
 
 export const BOTH_CHANGED = "both sides changed";
-export const SYNC_UNRESOLVED = "conflicts from the last sync remain";
 
 function conflictOf(obstacles: readonly Obstacle[]): JoinResult {
   const conflicts = [...new Set(obstacles.flatMap(({ paths }) => paths))].sort().map(toText);
@@ -167,7 +166,7 @@ async function joinOnce(
     filesOf(replicaSide, treeId),
     commitTree(parent, treeId, kept, `drover: join ${replica.name}`),
   ]);
-  const submodules: BytePath[] = changes.filter(touchesSubmodule).map(({ path }) => path);
+  const submodules = pathsOf(changes.filter(touchesSubmodule));
   if (submodules.length > 0) return refuse({ reason: "a join cannot carry changes to submodules", paths: submodules });
   const obstacles = await obstaclesTo(repo, parentSide, changes, treeId);
   if (obstacles.length > 0) return refuse(...obstacles);

@@ -4,7 +4,8 @@ import type { BytePath } from "../os/byte-paths.ts";
 import { readDocument, writeDocument } from "../workspace/documents.ts";
 import { lookInside, showPaths, under } from "../workspace/git/paths.ts";
 import { type Repository, recordsFolder, shortHash } from "../workspace/git/repository.ts";
-import { overlap, walk } from "./copy-ignored.ts";
+import { overlap } from "./ignored/choose.ts";
+import { walk } from "./ignored/stamps.ts";
 import { installerProof, type LockFile, lockFilesAmong } from "./lock-files.ts";
 
 // Installed packages are taken to be those of the lock file beside them, unless the installer's notes say otherwise, or

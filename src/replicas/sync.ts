@@ -11,7 +11,7 @@ import { transfer } from "../workspace/journal/apply.ts";
 import { commitsOf, measure } from "../workspace/merge/baseline.ts";
 import { labelled, type Merged, mergeCommits, mergeTrees, settledBy } from "../workspace/merge/merge.ts";
 import { filesOf, obstaclesTo } from "../workspace/merge/sides.ts";
-import { markedPaths, unresolvedPaths } from "../workspace/merge/unresolved.ts";
+import { markedPaths, SYNC_UNRESOLVED, unresolvedPaths } from "../workspace/merge/unresolved.ts";
 import { Refusal } from "../workspace/refusal.ts";
 import { confirmSteady } from "../workspace/snapshot/snapshot.ts";
 import { noteLockChanges } from "./packages.ts";
@@ -36,7 +36,7 @@ function submoduleMoves(replica: WorkTree, changes: readonly Change[]): [BytePat
     ({ path, before, after }) => before?.mode !== after?.mode || !isCheckedOut(replica, path),
   );
   if (stuck.length > 0) {
-    const paths = stuck.map(({ path }) => path);
+    const paths = pathsOf(stuck);
     throw new Refusal("a sync cannot add, remove or fetch submodules", "join this replica, or fork a new one", paths);
   }
   return affected.map(({ path, after }) => [path, after?.id as string]);
@@ -81,7 +81,7 @@ async function syncOnce(repo: Repository, pair: Pair): Promise<SyncResult> {
   const { tree, capture } = replicaSide;
   const { name, id } = replica;
   const unresolved = await unresolvedPaths(repo, replica, capture.treeId);
-  if (unresolved.length > 0) throw new Refusal("conflicts from the last sync remain", "resolve them first", unresolved);
+  if (unresolved.length > 0) throw new Refusal(SYNC_UNRESOLVED, "resolve them first", unresolved);
   const base = parentSide.commit;
   const merged = await mergeIntoReplica(repo, pair);
   const { treeId, conflicts } = merged;

@@ -45,7 +45,7 @@ async function undoOnce(repo: Repository, tree: WorkTree, join: PastJoin, scratc
     await confirmSteady(target.capture, tree);
     throw new Refusal(`undoing the join of ${name} would lose later edits`, "nothing was changed", blocked);
   }
-  const editedSince = new Set((await changesBetween(tree, before, treeId)).map(({ path }) => path));
+  const editedSince = new Set(pathsOf(await changesBetween(tree, before, treeId)));
   const replaced = new Map(join.steps.map(({ path, slot }) => [path, slotFile(slotsOf(tree, join), slot)]));
   const result = await commitTree(tree, treeId, [target.commit], `drover: undo the join of ${name}`);
   const replica = replicaOf(repo, join);

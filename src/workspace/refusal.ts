@@ -11,4 +11,9 @@ export class Refusal extends DroverError {
   ) {
     super("failure", paths.length > 0 ? `${message}: ${showPaths(paths)}` : message, hint);
   }
+
+  /** The cause and the fix on one line, for a table or a JSON field. */
+  get summary(): string {
+    return this.hint ? `${this.message}; ${this.hint}` : this.message;
+  }
 }

@@ -1,6 +1,6 @@
 import { expect, test } from "bun:test";
 import { parseProcessArguments } from "../../src/os/platform/process-details.ts";
-import { relocate } from "../../src/replicas/copy-ignored.ts";
+import { relocate } from "../../src/replicas/ignored/relocate.ts";
 import { npmProof } from "../../src/replicas/lock-files.ts";
 import { isAlive, until, useSandboxes } from "../support/sandbox.ts";
 import { json, must, project, replica, traces } from "./support.ts";

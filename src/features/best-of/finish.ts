@@ -44,8 +44,7 @@ export async function joinWinner(run: BestOfRun, winner: AttemptState, asItIs: b
     return { ...result, checks };
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
-    const reasons = [[error.message, error.hint].filter(Boolean).join("; ")];
-    return { status: "refused", paths: [], conflicts: [], reasons, checks };
+    return { status: "refused", paths: [], conflicts: [], reasons: [error.summary], checks };
   }
 }
 

@@ -152,7 +152,7 @@ export async function obstacleInCheckout(
     return "reason" in plan ? plan : undefined;
   } catch (error) {
     if (!(error instanceof Refusal)) throw error;
-    return { reason: [error.message, error.hint].filter(Boolean).join("; "), paths: [] };
+    return { reason: error.summary, paths: [] };
   }
 }
 

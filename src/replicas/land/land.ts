@@ -202,7 +202,7 @@ async function landOnce(
       (offer) => [offer],
       (error) => {
         if (!(error instanceof Refusal)) throw error;
-        unfit.push({ name, status: "conflict", why: [error.message, error.hint].filter(Boolean).join("; ") });
+        unfit.push({ name, status: "conflict", why: error.summary });
         return [];
       },
     );

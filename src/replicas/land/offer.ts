@@ -5,11 +5,10 @@ import type { Repository } from "../../workspace/git/repository.ts";
 import { treeOf } from "../../workspace/git/trees.ts";
 import { withSettledTree } from "../../workspace/journal/recover.ts";
 import { lineageOf, type Measured, measure } from "../../workspace/merge/baseline.ts";
-import { unresolvedPaths } from "../../workspace/merge/unresolved.ts";
+import { SYNC_UNRESOLVED, unresolvedPaths } from "../../workspace/merge/unresolved.ts";
 import { findReplica, type Lineage, type Replica, workTreeOf } from "../../workspace/records.ts";
 import { Refusal } from "../../workspace/refusal.ts";
 import { rulesFor, SNAPSHOT_MESSAGE, treeOfFiles } from "../../workspace/snapshot/snapshot.ts";
-import { SYNC_UNRESOLVED } from "../join.ts";
 import { restingState } from "../pair.ts";
 import { UNCOMMITTED } from "../sync-history.ts";
 

@@ -139,6 +139,12 @@ export async function runForPaths(tree: WorkTree, args: readonly string[], optio
   return splitEnded(await run(tree, args, options));
 }
 
+/** What git does not track. A folder that holds nothing else stands for all that is in it. */
+export async function listUntracked(tree: WorkTree, options: readonly string[] = []): Promise<BytePath[]> {
+  const paths = await runForPaths(tree, ["ls-files", "-z", "--others", "--directory", ...options]);
+  return paths.map((path) => path.replace(/\/$/, ""));
+}
+
 export function withSettings(tree: WorkTree, ...settings: string[]): WorkTree {
   return { ...tree, settings: [...tree.settings, ...settings] };
 }

@@ -1,5 +1,5 @@
 import { DroverError, errorMessage, failure } from "../../os/errors.ts";
-import type { Change } from "../git/changes.ts";
+import { type Change, pathsOf } from "../git/changes.ts";
 import { allFinished, commitTree, resolveCommit, type WorkTree } from "../git/git.ts";
 import { undoRef, updateRefs } from "../git/refs.ts";
 import type { Repository } from "../git/repository.ts";
@@ -103,11 +103,7 @@ async function takeAllOrNone(repo: Repository, tree: WorkTree, journal: Journal)
   } catch (error) {
     const stuck = taken.toReversed().filter((step) => !takeStep(folders, reversed(step)));
     if (stuck.length > 0) {
-      throw new Refusal(
-        "stopped half-way, as these were edited meanwhile",
-        ABANDON_HINT,
-        stuck.map(({ path }) => path),
-      );
+      throw new Refusal("stopped half-way, as these were edited meanwhile", ABANDON_HINT, pathsOf(stuck));
     }
     const begun = steps.slice(0, taken.length + 1);
     pruneFolders(tree.root, begun.map(reversed));
@@ -120,11 +116,7 @@ async function prepare(repo: Repository, { target, changes, exact, journal, conf
   const { tree, capture } = target;
   const made = makeSlots(tree);
   const slots = slotsOf(tree, made);
-  checkWritable(
-    tree.root,
-    slots,
-    changes.map(({ path }) => path),
-  );
+  checkWritable(tree.root, slots, pathsOf(changes));
   const steps = await stage(tree, slots, changes, exact);
   const prepared: Journal = { ...journal, ...made, steps, head: null, state: "prepared" };
   writeJournal(tree, prepared);

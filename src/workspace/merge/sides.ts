@@ -2,7 +2,7 @@ import { accessSync, constants, readdirSync } from "node:fs";
 import { type BytePath, toText } from "../../os/byte-paths.ts";
 import { errorCode, failure } from "../../os/errors.ts";
 import { canRenameBetween } from "../../os/platform/renames.ts";
-import { type Change, changesBetween } from "../git/changes.ts";
+import { type Change, changesBetween, pathsOf } from "../git/changes.ts";
 import { hiddenByFilters } from "../git/filters.ts";
 import { allFinished, commitTree, runForPaths, type WorkTree } from "../git/git.ts";
 import {
@@ -54,7 +54,7 @@ export async function sideOf(
 
 /** The files of a side that the merge took as they are. */
 export async function filesOf({ tree, capture }: Side, mergedTree: string): Promise<ExactSource> {
-  const differing = new Set((await changesBetween(tree, capture.treeId, mergedTree)).map(({ path }) => path));
+  const differing = new Set(pathsOf(await changesBetween(tree, capture.treeId, mergedTree)));
   return (path) => (differing.has(path) || !lookInside(tree.root, path) ? undefined : under(tree.root, path));
 }
 
@@ -91,10 +91,8 @@ export async function obstaclesTo(
   mergedTree: string,
 ): Promise<Obstacle[]> {
   const offDisk = new Set(capture.outsideSparse);
-  const added = changes
-    .filter(({ path, before, after }) => after && (!before || offDisk.has(path)))
-    .map(({ path }) => path);
-  const removed = changes.filter(({ after }) => !after).map(({ path }) => path);
+  const added = pathsOf(changes.filter(({ path, before, after }) => after && (!before || offDisk.has(path))));
+  const removed = pathsOf(changes.filter(({ after }) => !after));
   const [clashes, hidden] = await allFinished([
     caseClashes(tree, mergedTree, added),
     ownHiddenContent(repo, tree, changes),

@@ -5,6 +5,8 @@ import type { Repository } from "../git/repository.ts";
 import { type Replica, type Unresolved, workTreeOf } from "../records.ts";
 import { parseListing } from "../snapshot/scan.ts";
 
+export const SYNC_UNRESOLVED = "conflicts from the last sync remain";
+
 /** Only the markers that a sync writes match, so a file about merging can show others. */
 const MARKER = "^(<+|>+) [0-9a-f]+\\^\\{/(replica|parent)\\}";
 

@@ -1,0 +1,125 @@
+import {
+  chmodSync,
+  constants,
+  copyFileSync,
+  lstatSync,
+  mkdirSync,
+  readdirSync,
+  readFileSync,
+  readlinkSync,
+  rmSync,
+  type Stats,
+  symlinkSync,
+  utimesSync,
+  writeFileSync,
+} from "node:fs";
+import { type BytePath, toBuffer, toBytePath } from "../../os/byte-paths.ts";
+import { errorCode, unlessMissing } from "../../os/errors.ts";
+import { MB } from "../../os/units.ts";
+import { foldersAbove } from "../../workspace/git/paths.ts";
+import { MAY_NAME_ITS_TREE, relocate, retarget } from "./relocate.ts";
+import { fileAt, type Stamps, stampOf, statsAt } from "./stamps.ts";
+
+/** Two changes that are closer together than this may get the same time. Some file systems keep whole seconds only. */
+const TICK_MS = { fine: 20, coarse: 2000 };
+
+/**
+ * Makes ignored files and folders in a new tree the same as in another. Files are cloned where the file system can.
+ * In a tree that was used before, only what differs from the `earlier` stamps is copied again.
+ */
+export class Copier {
+  /** Empty unless there are earlier stamps. */
+  readonly stamps: Stamps = new Map();
+  bytes = 0;
+  private readonly began = Date.now();
+  private readonly to: BytePath;
+  private from: BytePath = "";
+  private visited: BytePath[] = [];
+  private canClone = true;
+
+  /** The `tracked` files, and the folders that lead to them, stay as they are. `avoid` is never entered. */
+  constructor(
+    to: string,
+    private readonly tracked: ReadonlySet<BytePath>,
+    private readonly avoid: BytePath,
+    private readonly earlier?: Stamps,
+  ) {
+    this.to = toBytePath(to);
+  }
+
+  /** Gives all the paths that it looked at. */
+  copy(from: string, path: BytePath): BytePath[] {
+    this.visited = [];
+    this.from = toBytePath(from);
+    const makeFolder = (folder: BytePath): boolean => {
+      const existing = statsAt(fileAt(this.to, folder));
+      if (!existing) mkdirSync(fileAt(this.to, folder));
+      return existing?.isDirectory() ?? true;
+    };
+    if (foldersAbove(path).every(makeFolder)) this.visit(path, false, true);
+    return this.visited;
+  }
+
+  /** A source that changed about when the copying began could change again without getting a new time. */
+  isSettled(ctimeMs: number): boolean {
+    return ctimeMs < this.began - TICK_MS[ctimeMs % 1000 === 0 ? "coarse" : "fine"];
+  }
+
+  private visit(path: BytePath, inNewFolder: boolean, isNamed = false): void {
+    this.visited.push(path);
+    const target = fileAt(this.to, path);
+    const stats = `${this.from}/${path}` === this.avoid ? undefined : statsAt(fileAt(this.from, path));
+    const existing = inNewFolder ? undefined : statsAt(target);
+    const stamp = this.earlier?.get(path);
+    this.bytes += stats?.isFile() ? stats.size : 0;
+    if (stats?.isDirectory() && existing?.isDirectory()) this.copyFolder(path, stats, existing);
+    else if (stats && existing && stamp === `${stampOf(stats)} ${stampOf(existing)}`) this.stamps.set(path, stamp);
+    else if (!existing || !this.tracked.has(path)) {
+      if (existing) rmSync(target, { recursive: true, force: true });
+      if (stats?.isDirectory()) unlessMissing(() => this.copyFolder(path, stats));
+      else if (stats) unlessMissing(() => this.copyFile(path, stats, isNamed));
+    }
+  }
+
+  private copyFolder(path: BytePath, stats: Stats, existing?: Stats): void {
+    const target = fileAt(this.to, path);
+    const isWritable = (stats.mode & 0o700) === 0o700;
+    if (!existing) mkdirSync(target, 0o700);
+    else if (existing.mode !== stats.mode || !isWritable) chmodSync(target, 0o700);
+    const names = readdirSync(fileAt(this.from, path), "latin1");
+    for (const name of existing ? new Set([...names, ...readdirSync(target, "latin1")]) : names) {
+      this.visit(`${path}/${name}`, !existing);
+    }
+    if (existing?.mode !== stats.mode || !isWritable) chmodSync(target, stats.mode);
+  }
+
+  private copyFile(path: BytePath, stats: Stats, isNamed: boolean): void {
+    const [source, target] = [fileAt(this.from, path), fileAt(this.to, path)];
+    if (stats.isSymbolicLink()) {
+      symlinkSync(toBuffer(retarget(readlinkSync(source, "latin1"), path, this.from, this.to)), target);
+    } else if (stats.isFile()) {
+      const text = stats.size < MB && (isNamed || MAY_NAME_ITS_TREE.test(path)) ? readFileSync(source, "latin1") : "";
+      if (text.includes(this.from) && !text.includes("\0")) {
+        writeFileSync(target, toBuffer(relocate(text, this.from, this.to)), { mode: stats.mode });
+        // The umask has narrowed that mode.
+        chmodSync(target, stats.mode);
+      } else {
+        this.clone(source, target);
+        utimesSync(target, stats.atimeMs / 1000, stats.mtimeMs / 1000);
+      }
+    } else return;
+    if (this.earlier && this.isSettled(stats.ctimeMs))
+      this.stamps.set(path, `${stampOf(stats)} ${stampOf(lstatSync(target))}`);
+  }
+
+  /** Unless the clone is forced, Bun copies small files on macOS. */
+  private clone(source: string | Buffer, target: string | Buffer): void {
+    try {
+      copyFileSync(source, target, this.canClone ? constants.COPYFILE_FICLONE_FORCE : 0);
+    } catch (error) {
+      if (!this.canClone || errorCode(error) === "ENOENT") throw error;
+      this.canClone = false;
+      copyFileSync(source, target);
+    }
+  }
+}
