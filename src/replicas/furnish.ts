@@ -119,12 +119,12 @@ export async function furnish(
       : [];
   const avoid = toBytePath(realpathSync(replicasFolder(repo)));
   if (forChecks) {
-    const copies = copyAgain(tree.root, sources, new Set(inTheWay), avoid, forChecks.leavings.copied);
+    const copies = await copyAgain(tree.root, sources, new Set(inTheWay), avoid, forChecks.leavings.copied);
     Object.assign(forChecks.leavings, { copied: copies, installed });
     forChecks.onCopied(copies.bytes);
   } else {
     const copier = new Copier(tree.root, new Set(inTheWay), avoid);
-    for (const path of copied) copier.copy(parent, path);
+    for (const path of copied) await copier.copy(parent, path);
     if (!installs) notePackages(repo, tree.root, locks, parent);
   }
 

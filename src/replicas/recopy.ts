@@ -35,13 +35,13 @@ function digestOf(to: string, paths: NonNullable<Copies["seal"]>["paths"]): { di
 }
 
 /** Brings the copies in a reused tree up to date. `sources` maps each path to the work tree that it comes from. */
-export function copyAgain(
+export async function copyAgain(
   to: string,
   sources: ReadonlyMap<BytePath, string>,
   tracked: ReadonlySet<BytePath>,
   avoid: BytePath,
   earlier?: Copies,
-): Copies {
+): Promise<Copies> {
   const key = JSON.stringify([...sources]);
   const { seal } = earlier ?? {};
   if (earlier && seal?.sources === key && tracked.size === 0 && digestOf(to, seal.paths).digest === seal.digest)
@@ -51,7 +51,8 @@ export function copyAgain(
   const stamps: Stamps = new Map();
   for (let at = 0; at + 1 < fields.length; at += 2) stamps.set(fields[at] as string, fields[at + 1] as string);
   const copier = new Copier(to, tracked, avoid, stamps);
-  const paths = [...sources].map(([path, from]): [string, string] => [from, joinEnded(copier.copy(from, path))]);
+  const paths: [root: string, ended: string][] = [];
+  for (const [path, from] of sources) paths.push([from, joinEnded(await copier.copy(from, path))]);
   const { digest, newestSourceMs } = digestOf(to, paths);
   const isSealed = tracked.size === 0 && copier.isSettled(newestSourceMs);
   return {

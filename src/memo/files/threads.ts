@@ -1,4 +1,4 @@
-import { errorCode, failure } from "../../os/errors.ts";
+import { errorCode, failure, isMissing } from "../../os/errors.ts";
 import { close, readSome } from "../../os/platform/descriptors.ts";
 import { fullPath, openPacked, readStamps, STAMP, stampOpenFile, withBase } from "../../os/platform/stamps.ts";
 import { DOUBT, hashAt, SMALL_FILE_BYTES, type Survey, sizeAt } from "./survey.ts";
@@ -65,7 +65,7 @@ function readHashes(survey: Survey, indexes: Int32Array): void {
       } catch (error) {
         const code = errorCode(error);
         if (!code) throw error;
-        if (code === "ENOENT" || code === "ENOTDIR") survey.doubts[index] = DOUBT.moved;
+        if (isMissing(error)) survey.doubts[index] = DOUBT.moved;
         else if (code === "EACCES" && survey.mayBeUnreadable) survey.doubts[index] = DOUBT.unreadable;
         else
           throw failure(`cannot read ${fullPath(survey.paths, index)} (${code})`, "make it readable, or leave it out");

@@ -1,7 +1,6 @@
 import {
   chmodSync,
   constants,
-  copyFileSync,
   lstatSync,
   mkdirSync,
   readdirSync,
@@ -13,15 +12,26 @@ import {
   utimesSync,
   writeFileSync,
 } from "node:fs";
+import { copyFile } from "node:fs/promises";
 import { type BytePath, toBuffer, toBytePath } from "../../os/byte-paths.ts";
-import { errorCode, unlessMissing } from "../../os/errors.ts";
+import { isMissing, unlessMissing } from "../../os/errors.ts";
 import { MB } from "../../os/units.ts";
+import { allFinished } from "../../workspace/git/git.ts";
 import { foldersAbove } from "../../workspace/git/paths.ts";
 import { MAY_NAME_ITS_TREE, relocate, retarget } from "./relocate.ts";
 import { fileAt, type Stamps, stampOf, statsAt } from "./stamps.ts";
 
 /** Two changes that are closer together than this may get the same time. Some file systems keep whole seconds only. */
 const TICK_MS = { fine: 20, coarse: 2000 };
+/** Files are made this many at a time. Each lane takes a run of neighbours, so that two seldom wait for one folder. */
+const LANES = 8;
+
+interface FileToCopy {
+  path: BytePath;
+  stats: Stats;
+  /** A pattern names this very file, and not a folder above it. */
+  isNamed: boolean;
+}
 
 /**
  * Makes ignored files and folders in a new tree the same as in another. Files are cloned where the file system can.
@@ -35,6 +45,9 @@ export class Copier {
   private readonly to: BytePath;
   private from: BytePath = "";
   private visited: BytePath[] = [];
+  private files: FileToCopy[] = [];
+  /** Folders stay writable until their files are in place. The innermost come first. */
+  private folderModes: [path: BytePath, mode: number][] = [];
   private canClone = true;
 
   /** The `tracked` files, and the folders that lead to them, stay as they are. `avoid` is never entered. */
@@ -48,8 +61,8 @@ export class Copier {
   }
 
   /** Gives all the paths that it looked at. */
-  copy(from: string, path: BytePath): BytePath[] {
-    this.visited = [];
+  async copy(from: string, path: BytePath): Promise<BytePath[]> {
+    [this.visited, this.files, this.folderModes] = [[], [], []];
     this.from = toBytePath(from);
     const makeFolder = (folder: BytePath): boolean => {
       const existing = statsAt(fileAt(this.to, folder));
@@ -57,6 +70,11 @@ export class Copier {
       return existing?.isDirectory() ?? true;
     };
     if (foldersAbove(path).every(makeFolder)) this.visit(path, false, true);
+    const share = Math.ceil(this.files.length / LANES);
+    await allFinished(
+      Array.from({ length: LANES }, (_, lane) => this.copyFiles(this.files.slice(lane * share, (lane + 1) * share))),
+    );
+    for (const [folder, mode] of this.folderModes) chmodSync(fileAt(this.to, folder), mode);
     return this.visited;
   }
 
@@ -77,7 +95,7 @@ export class Copier {
     else if (!existing || !this.tracked.has(path)) {
       if (existing) rmSync(target, { recursive: true, force: true });
       if (stats?.isDirectory()) unlessMissing(() => this.copyFolder(path, stats));
-      else if (stats) unlessMissing(() => this.copyFile(path, stats, isNamed));
+      else if (stats) this.files.push({ path, stats, isNamed });
     }
   }
 
@@ -90,10 +108,20 @@ export class Copier {
     for (const name of existing ? new Set([...names, ...readdirSync(target, "latin1")]) : names) {
       this.visit(`${path}/${name}`, !existing);
     }
-    if (existing?.mode !== stats.mode || !isWritable) chmodSync(target, stats.mode);
+    if (existing?.mode !== stats.mode || !isWritable) this.folderModes.push([path, stats.mode]);
   }
 
-  private copyFile(path: BytePath, stats: Stats, isNamed: boolean): void {
+  private async copyFiles(files: readonly FileToCopy[]): Promise<void> {
+    for (const file of files) {
+      try {
+        await this.copyFile(file);
+      } catch (error) {
+        if (!isMissing(error)) throw error;
+      }
+    }
+  }
+
+  private async copyFile({ path, stats, isNamed }: FileToCopy): Promise<void> {
     const [source, target] = [fileAt(this.from, path), fileAt(this.to, path)];
     if (stats.isSymbolicLink()) {
       symlinkSync(toBuffer(retarget(readlinkSync(source, "latin1"), path, this.from, this.to)), target);
@@ -104,7 +132,7 @@ export class Copier {
         // The umask has narrowed that mode.
         chmodSync(target, stats.mode);
       } else {
-        this.clone(source, target);
+        await this.clone(source, target);
         utimesSync(target, stats.atimeMs / 1000, stats.mtimeMs / 1000);
       }
     } else return;
@@ -113,13 +141,14 @@ export class Copier {
   }
 
   /** Unless the clone is forced, Bun copies small files on macOS. */
-  private clone(source: string | Buffer, target: string | Buffer): void {
+  private async clone(source: string | Buffer, target: string | Buffer): Promise<void> {
+    if (!this.canClone) return copyFile(source, target);
     try {
-      copyFileSync(source, target, this.canClone ? constants.COPYFILE_FICLONE_FORCE : 0);
+      await copyFile(source, target, constants.COPYFILE_FICLONE_FORCE);
     } catch (error) {
-      if (!this.canClone || errorCode(error) === "ENOENT") throw error;
+      if (isMissing(error)) throw error;
       this.canClone = false;
-      copyFileSync(source, target);
+      await copyFile(source, target);
     }
   }
 }
