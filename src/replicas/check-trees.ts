@@ -9,7 +9,7 @@ import { MB } from "../os/units.ts";
 import { readDocument, writeDocument } from "../workspace/documents.ts";
 import { changesBetween } from "../workspace/git/changes.ts";
 import { run, type WorkTree } from "../workspace/git/git.ts";
-import { lookAt, lookInside, under } from "../workspace/git/paths.ts";
+import { lookInside, statsIfThere, under } from "../workspace/git/paths.ts";
 import { copyIndex, folderNameOf, type Repository, replicasFolder } from "../workspace/git/repository.ts";
 import { ifTreeIsFree, withTreeLock } from "../workspace/locks.ts";
 import { type Replica, readReplica } from "../workspace/records.ts";
@@ -87,7 +87,7 @@ async function unpark(space: string, tree: WorkTree, parked: Parked, commit: str
 /** False if the files cannot be kept. That costs the next check a copy, and must not cost this one its result. */
 function park(space: string, tree: Replica, { copied, installed }: Leavings): boolean {
   // A daemon that a check left behind could write into the next check's files.
-  if (!lookAt(tree.path)?.isDirectory() || processesIn(tree.path).length > 0) return false;
+  if (!statsIfThere(tree.path)?.isDirectory() || processesIn(tree.path).length > 0) return false;
   const parked: Parked = {
     commit: tree.base,
     copied,
@@ -189,7 +189,7 @@ export async function withCheckTree<T>(
 async function sweepParked(repo: Repository): Promise<void> {
   for (const name of listNames(parkingFolder(repo))) {
     const space = `${parkingFolder(repo)}/${name}`;
-    if (Date.now() - Number(lookAt(space)?.mtimeMs) > PARKED_DAYS * 86_400_000) await removeFiles(space);
+    if (Date.now() - Number(statsIfThere(space)?.mtimeMs) > PARKED_DAYS * 86_400_000) await removeFiles(space);
   }
 }
 

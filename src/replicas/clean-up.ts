@@ -7,7 +7,7 @@ import { allWorkTrees, type Repository, sweepScratch } from "../workspace/git/re
 import { readJournal } from "../workspace/journal/journal.ts";
 import { type Recovered, settle } from "../workspace/journal/recover.ts";
 import { withRegistryLock, withTreeLock } from "../workspace/locks.ts";
-import { allReplicas, parentOf, replicaAt, workTreeOf } from "../workspace/records.ts";
+import { allReplicas, parentTreeOf, replicaAt, workTreeOf } from "../workspace/records.ts";
 import { removeParked } from "./check-trees.ts";
 import { drop } from "./drop.ts";
 import { sweepLeftOvers } from "./remove.ts";
@@ -61,7 +61,7 @@ async function treesNearby(repo: Repository): Promise<WorkTree[]> {
   const children = allReplicas(repo).filter(
     (replica) => replica.phase === "ready" && replica.parent.root === repo.here.root && existsSync(replica.path),
   );
-  const parent = own && existsSync(own.parent.root) ? [parentOf(repo, own)] : [];
+  const parent = own && existsSync(own.parent.root) ? [parentTreeOf(repo, own)] : [];
   const landing = (await withRegistryLock(repo, () => allWorkTrees(repo))).filter(
     (tree) => readJournal(tree)?.purpose.kind === "land",
   );

@@ -11,10 +11,10 @@ import { allFinished, resolveCommit, run, type WorkTree, withSettings } from "..
 import { lookInside } from "../workspace/git/paths.ts";
 import { REFS, updateRefs } from "../workspace/git/refs.ts";
 import { folderNameOf, gitDirNamedAt, type Repository, replicasFolder } from "../workspace/git/repository.ts";
-import { type Contents, checkOutSubmodules, contentsOf } from "../workspace/git/submodules.ts";
+import { type CommitListing, checkOutSubmodules, listCommit } from "../workspace/git/submodules.ts";
 import { withRegistryLock, withTreeLock } from "../workspace/locks.ts";
 import { lineageAt } from "../workspace/merge/baseline.ts";
-import { checkName, type Replica, readReplica, saveReplica, workTreeOf } from "../workspace/records.ts";
+import { checkReplicaName, type Replica, readReplica, saveReplica, workTreeOf } from "../workspace/records.ts";
 import { parseListing } from "../workspace/snapshot/scan.ts";
 import { snapshot } from "../workspace/snapshot/snapshot.ts";
 import type { SetupControl } from "./environment.ts";
@@ -95,13 +95,13 @@ async function checkOut(
   parent: WorkTree,
   tree: WorkTree,
   base: string,
-  contents: Promise<Contents>,
+  listing: Promise<CommitListing>,
   lock: FileLock,
 ): Promise<void> {
   const read = ["read-tree", "-u", "--reset", "--no-recurse-submodules", base];
   await run(withSettings(tree, "checkout.workers=0"), read, { inherit: lock.fd });
   if (existsSync(`${tree.gitDir}/info/sparse-checkout`)) await checkOutBeyondSparse(parent, tree);
-  await checkOutSubmodules(parent, tree, await contents);
+  await checkOutSubmodules(parent, tree, await listing);
 }
 
 /** A filter's program may be a tracked script or a copied package, so the files that need no filter come first. */
@@ -136,10 +136,10 @@ async function fill(
   shareKeys(parent, tree);
   const filtersLast = ownFilters(tree).length > 0 && !existsSync(`${tree.gitDir}/info/sparse-checkout`);
   // One listing, made while git writes the files, serves all the steps after that.
-  const contents = contentsOf(parent, replica.base);
-  const writeAll = (): Promise<void> => checkOut(parent, tree, replica.base, contents, lock);
+  const listing = listCommit(parent, replica.base);
+  const writeAll = (): Promise<void> => checkOut(parent, tree, replica.base, listing, lock);
   const write = filtersLast ? () => checkOutUnfiltered(tree, replica.base, lock) : writeAll;
-  const [{ paths: tracked }] = await allFinished([contents, forChecks ? forChecks.checkOut(tree, write) : write()]);
+  const [{ paths: tracked }] = await allFinished([listing, forChecks ? forChecks.checkOut(tree, write) : write()]);
   repo.reached("checked-out");
   const runCommands = await furnish(repo, replica, tracked, { ...options, rules });
   if (filtersLast) await writeAll();
@@ -158,7 +158,7 @@ async function fill(
 export async function fork(repo: Repository, options: ForkOptions = {}): Promise<Replica> {
   const id = crypto.randomUUID();
   const name = options.name ?? `r-${id.slice(0, 8)}`;
-  checkName(name);
+  checkReplicaName(name);
   const rules = rulesOf(repo, options);
   const base = await startingPoint(repo, options.from);
   const path = `${makeHome(repo)}/${name}`;

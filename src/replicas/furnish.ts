@@ -3,7 +3,7 @@ import { basename } from "node:path";
 import { CONFIG_FILE, type ReplicaRules } from "../config/project.ts";
 import { type BytePath, toBytePath, toText } from "../os/byte-paths.ts";
 import { attempt, listUntracked, type WorkTree } from "../workspace/git/git.ts";
-import { foldersAbove, ignoresCaseAt, isWithin, lookInside, under } from "../workspace/git/paths.ts";
+import { foldersAbove, ignoresCaseAt, isWithinAny, lookInside, under } from "../workspace/git/paths.ts";
 import { type Repository, replicasFolder, shortHash } from "../workspace/git/repository.ts";
 import { type Replica, workTreeOf } from "../workspace/records.ts";
 import { runTreeCommand, type SetupControl, UnfitTree } from "./environment.ts";
@@ -38,7 +38,7 @@ export interface Furnishing extends SetupControl {
 async function removeUntracked(tree: WorkTree, kept: readonly BytePath[]): Promise<void> {
   const [keep, above] = [new Set(kept), new Set(kept.flatMap(foldersAbove))];
   walk(tree.root, await listUntracked(tree), (path, stats) => {
-    if (isWithin(path, keep)) return false;
+    if (isWithinAny(path, keep)) return false;
     if (above.has(path) && stats.isDirectory()) return true;
     rmSync(under(tree.root, path), { recursive: true, force: true });
     return false;

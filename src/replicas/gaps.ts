@@ -2,7 +2,7 @@ import { readFileSync } from "node:fs";
 import { dirname, relative, resolve } from "node:path";
 import { CONFIG_FILE } from "../config/project.ts";
 import { type BytePath, toText } from "../os/byte-paths.ts";
-import { lookAt, lookInside, under } from "../workspace/git/paths.ts";
+import { lookInside, statsIfThere, under } from "../workspace/git/paths.ts";
 import type { Repository } from "../workspace/git/repository.ts";
 import type { Replica } from "../workspace/records.ts";
 
@@ -26,7 +26,7 @@ export function warnOfGaps(repo: Repository, replica: Replica, tracked: readonly
   for (const manifest of manifests) {
     const lines = readFileSync(under(replica.path, manifest), "latin1").split("\n");
     for (const path of lines.flatMap((line) => (line.includes("../") ? pathsOutside(manifest, line) : []))) {
-      if (!lookAt(under(repo.here.root, `${dirname(manifest)}/${path}`))) continue;
+      if (!statsIfThere(under(repo.here.root, `${dirname(manifest)}/${path}`))) continue;
       repo.notify(
         `${toText(manifest)} depends on ${path}, which lies outside the work tree and is not beside ${replica.name}`,
       );

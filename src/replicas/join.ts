@@ -2,7 +2,7 @@ import { type BytePath, toText } from "../os/byte-paths.ts";
 import { failure, usageError } from "../os/errors.ts";
 import { type Change, changesBetween, pathsOf, touchesSubmodule } from "../workspace/git/changes.ts";
 import { allFinished, commitTree, resolveCommit } from "../workspace/git/git.ts";
-import { isWithin, showPaths } from "../workspace/git/paths.ts";
+import { isWithinAny, showPaths } from "../workspace/git/paths.ts";
 import { REFS, savedRef, updateRefs } from "../workspace/git/refs.ts";
 import type { Repository } from "../workspace/git/repository.ts";
 import { buildsOn, distancesBetween, takePaths, treeOf } from "../workspace/git/trees.ts";
@@ -75,7 +75,7 @@ async function offeredBy(
   const { tree, commit } = replicaSide;
   if (!only || only.includes("")) return commit;
   const changes = await changesBetween(tree, measured.base, commit);
-  const idle = only.filter((top) => !changes.some(({ path }) => isWithin(path, new Set([top]))));
+  const idle = only.filter((top) => !changes.some(({ path }) => isWithinAny(path, new Set([top]))));
   if (idle.length > 0) {
     throw usageError(
       `${replica.name} has no unjoined work at ${showPaths(idle)}`,

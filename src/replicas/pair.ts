@@ -8,7 +8,7 @@ import { treeOf } from "../workspace/git/trees.ts";
 import { withSettledTree } from "../workspace/journal/recover.ts";
 import { lineageOf, type Measured, measure } from "../workspace/merge/baseline.ts";
 import { readFiles, type Side, sideOf } from "../workspace/merge/sides.ts";
-import { findReplica, type Lineage, parentOf, type Replica, workTreeOf } from "../workspace/records.ts";
+import { findReplica, type Lineage, parentTreeOf, type Replica, workTreeOf } from "../workspace/records.ts";
 import { Refusal } from "../workspace/refusal.ts";
 import { untilSteady } from "../workspace/snapshot/snapshot.ts";
 
@@ -59,7 +59,7 @@ export function withPair<T>(
   body: (pair: Pair) => Promise<T>,
 ): Promise<T> {
   const seen = findReplica(repo, name);
-  const [parent, tree] = [parentOf(repo, seen), workTreeOf(repo, seen)];
+  const [parent, tree] = [parentTreeOf(repo, seen), workTreeOf(repo, seen)];
   const once = (): Promise<T> =>
     withScratch(repo, async (scratch) => {
       // Read again under the locks: a join or a recovery may have moved the base.

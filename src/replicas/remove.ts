@@ -5,7 +5,7 @@ import type { BytePath } from "../os/byte-paths.ts";
 import { errorCode, errorMessage } from "../os/errors.ts";
 import { mayBeAlive } from "../os/platform/processes.ts";
 import { allFinished, attempt, outputOf, type WorkTree } from "../workspace/git/git.ts";
-import { lookAt, under } from "../workspace/git/paths.ts";
+import { statsIfThere, under } from "../workspace/git/paths.ts";
 import { REFS, undoRef, updateRefs } from "../workspace/git/refs.ts";
 import type { Repository } from "../workspace/git/repository.ts";
 import { ifTreeIsFree, withRegistryLock, withTreeLock } from "../workspace/locks.ts";
@@ -22,7 +22,7 @@ export function isLeftOver({ phase, temporary, maker }: Replica): boolean {
 }
 
 function makeFoldersWritable(root: string, path: BytePath): void {
-  if (!lookAt(under(root, path))?.isDirectory()) return;
+  if (!statsIfThere(under(root, path))?.isDirectory()) return;
   chmodSync(under(root, path), 0o700);
   for (const name of readdirSync(under(root, path), "latin1")) makeFoldersWritable(root, `${path}/${name}`);
 }

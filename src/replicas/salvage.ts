@@ -11,7 +11,7 @@ import {
   type WorkTree,
   withSettings,
 } from "../workspace/git/git.ts";
-import { lookAt, under } from "../workspace/git/paths.ts";
+import { statsIfThere, under } from "../workspace/git/paths.ts";
 import { savedRef, updateRefs } from "../workspace/git/refs.ts";
 import type { Repository } from "../workspace/git/repository.ts";
 import { newestBeyond, resolveCommits } from "../workspace/git/state.ts";
@@ -112,7 +112,8 @@ export async function salvage(repo: Repository, replica: Replica, remains: Remai
   }
   // Somebody ran `git init` there.
   const adopted =
-    lookAt(`${path}/.git`)?.isDirectory() && (await saveOwnCommits({ ...tree, root: repo.commonDir }, tree, name));
+    statsIfThere(`${path}/.git`)?.isDirectory() &&
+    (await saveOwnCommits({ ...tree, root: repo.commonDir }, tree, name));
   const commits = hasGit ? await ownCommits(tree, replica) : [];
   const [staged, files] = await allFinished([
     hasGit ? commitOfStaged(repo, remains, name) : undefined,

@@ -18,7 +18,7 @@ import { slotFile } from "../workspace/journal/steps.ts";
 import { commitsOf, lineageOf } from "../workspace/merge/baseline.ts";
 import { mergeCommits, mergeTrees, settledBy, withoutLabel } from "../workspace/merge/merge.ts";
 import { obstaclesTo, readFiles, sideOf } from "../workspace/merge/sides.ts";
-import { parentOf, type Replica, readReplica, replicaAt, workTreeOf } from "../workspace/records.ts";
+import { parentTreeOf, type Replica, readReplica, replicaAt, workTreeOf } from "../workspace/records.ts";
 import { Refusal } from "../workspace/refusal.ts";
 import { confirmSteady, untilSteady } from "../workspace/snapshot/snapshot.ts";
 import { noteLockChanges } from "./packages.ts";
@@ -84,7 +84,7 @@ function replicaOf(repo: Repository, join: PastJoin): Replica | undefined {
 /** The caller's work tree; or its parent, from a replica into which no such join was made. */
 function treeToUndoIn(repo: Repository, find: (tree: WorkTree) => PastJoin | undefined): WorkTree {
   const own = replicaAt(repo, repo.here);
-  return own && !find(repo.here) && !readJournal(repo.here) ? parentOf(repo, own) : repo.here;
+  return own && !find(repo.here) && !readJournal(repo.here) ? parentTreeOf(repo, own) : repo.here;
 }
 
 /** Takes the last join, or the last join of the replica `name`, back out of the files, by merging its reverse. */

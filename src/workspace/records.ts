@@ -78,7 +78,7 @@ export interface Replica {
 
 const NAME = /^(?!.*(\.\.|\.$|\.lock$))[A-Za-z0-9][\w.-]{0,99}$/;
 
-export function checkName(name: string): void {
+export function checkReplicaName(name: string): void {
   if (NAME.test(name)) return;
   throw usageError(
     `"${name.slice(0, 120)}" is not a replica name`,
@@ -91,7 +91,7 @@ export function recordFile(repo: Repository, name: string): string {
 }
 
 export function readReplica(repo: Repository, name: string): Replica | undefined {
-  checkName(name);
+  checkReplicaName(name);
   const replica = readDocument<Replica>(recordFile(repo, name), {
     name: "string",
     id: "string",
@@ -144,7 +144,7 @@ export function workTreeOf(repo: Repository, replica: Replica): WorkTree {
   return { ...repo.here, root: replica.path, gitDir: resolve(repo.commonDir, replica.gitDir as string) };
 }
 
-export function parentOf(repo: Repository, replica: Replica): WorkTree {
+export function parentTreeOf(repo: Repository, replica: Replica): WorkTree {
   const gitDir = resolve(repo.commonDir, replica.parent.gitDir);
   // The caller's own work tree is known for certain, even if it has moved since the fork.
   if (gitDir === repo.here.gitDir && (gitDir === repo.commonDir || !existsSync(replica.parent.root))) return repo.here;

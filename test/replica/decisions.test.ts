@@ -4,7 +4,7 @@ import { isRecentGit } from "../../src/os/git.ts";
 import { parseWorkingFolder, VNODE_PATH_INFO } from "../../src/os/platform/process-details.ts";
 import { overlap } from "../../src/replicas/ignored/choose.ts";
 import { retarget } from "../../src/replicas/ignored/relocate.ts";
-import { isWithin } from "../../src/workspace/git/paths.ts";
+import { isWithinAny } from "../../src/workspace/git/paths.ts";
 import { parseMerge } from "../../src/workspace/merge/merge.ts";
 import { parseListing } from "../../src/workspace/snapshot/scan.ts";
 
@@ -47,7 +47,7 @@ test("the overlap covers exactly the paths that both sets cover, each once", asy
     .map((parts) => parts.join("/"));
   const property = fc.property(fc.array(path), fc.array(path), path, (first, second, probe) => {
     const covering = overlap(first, second).filter((top) => `${probe}/`.startsWith(`${top}/`));
-    expect(covering.length).toBe(Number(isWithin(probe, new Set(first)) && isWithin(probe, new Set(second))));
+    expect(covering.length).toBe(Number(isWithinAny(probe, new Set(first)) && isWithinAny(probe, new Set(second))));
   });
   await fc.assert(property, { seed: 1, numRuns: 500 });
 });

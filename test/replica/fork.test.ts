@@ -61,6 +61,18 @@ test("copies the ignored files that are named, with modes and links, and keeps t
   expect(() => box.git(["cat-file", "-e", box.git(["hash-object", ".env"])])).toThrow();
 });
 
+test("a copied folder that is read-only gets all its files, and then its mode", async () => {
+  const box = sandbox();
+  box.repository({ ".gitignore": "deps\n" });
+  for (let index = 0; index < 50; index++) box.write(`deps/${index % 3}/${index}`, `${index}`);
+  await box.bash("chmod 555 deps deps/1");
+  const path = await must(box, ["fork", "r", "--copy", "deps"]);
+  const modes = ["deps", "deps/1"].map((name) => statSync(`${path}/${name}`).mode & 0o777);
+  await box.bash(`chmod -R u+w deps "$(drover replica path r)/deps"`);
+  expect(modes).toEqual([0o555, 0o555]);
+  expect(filesIn(path)).toEqual(filesIn(box.work));
+});
+
 test("a launcher that is rewritten for the replica keeps its mode, whatever the umask", async () => {
   const box = sandbox();
   box.repository({ ".gitignore": "deps\n" });

@@ -7,7 +7,7 @@ import { mentionsProgram } from "../agents/heavy/quick-look.ts";
 import { geminiSandboxWarning, INSTALLATIONS, settingsFolder } from "../agents/install/clis.ts";
 import { checkLayout, type Handler, type HookFile, NO_SETTINGS, ownHandlers } from "../agents/install/handlers.ts";
 import { jsonAt } from "../agents/install/json-text.ts";
-import { withSettings } from "../agents/install/settings-file.ts";
+import { withSettingsFile } from "../agents/install/settings-file.ts";
 import { tomlAt } from "../agents/install/toml-text.ts";
 import { hasShims } from "../agents/shims/places.ts";
 import type { Health } from "./diagnosis.ts";
@@ -36,7 +36,7 @@ function placesOf(cli: AgentCli, queueFolder: string): HookPlace[] {
   if (cli === "claude" && local)
     places.push({ cli, path: local, install: `correct the hook in ${local}`, layout: places[1]?.layout });
   return places.map((place) =>
-    withSettings(place.path, NO_SETTINGS, (text) => {
+    withSettingsFile(place.path, NO_SETTINGS, (text) => {
       // A fault in the settings of a CLI that drover has no part in is not drover's to report.
       const layout = cli === "claude" || text.includes("drover") ? place.layout : undefined;
       if (layout) checkLayout(text, layout);
@@ -92,7 +92,7 @@ function sandboxWarning(cli: AgentCli, places: readonly HookPlace[], queueFolder
     places.flatMap(({ layout, text }) => (layout && jsonAt(text, keys)) || []);
   const { path, install, layout } = places.find(({ isInstalled }) => isInstalled) as HookPlace;
   if (cli === "codex") {
-    const trusted = withSettings(`${settingsFolder(cli, true)}/config.toml`, "", (text) =>
+    const trusted = withSettingsFile(`${settingsFolder(cli, true)}/config.toml`, "", (text) =>
       tomlAt(text, ["hooks", "state"]),
     );
     if (Object.keys(Object(trusted)).some((key) => key.startsWith(path))) return undefined;

@@ -12,7 +12,7 @@ import { exists } from "../../os/small-files.ts";
 import { workTreeRoot } from "../../os/work-tree.ts";
 import { settingsFolder } from "../agents/install/clis.ts";
 import { installHooks } from "../agents/install/install.ts";
-import { withSettings } from "../agents/install/settings-file.ts";
+import { withSettingsFile } from "../agents/install/settings-file.ts";
 import { proposeMachineFile } from "./machine-file.ts";
 import { proposeProjectFile } from "./project-file.ts";
 
@@ -49,7 +49,7 @@ function initUser(dryRun: boolean): void {
     writeNew(path, proposeMachineFile(availableParallelism(), readMemory().totalMb / 1024), dryRun);
   const clis = AGENT_CLIS.filter((cli) => Bun.which(cli) || exists(settingsFolder(cli, true)));
   if (clis.length === 0) say("found no agent CLI; once you have one, run this again, or start it with `drover agent`");
-  const rewrite = withSettings(`${settingsFolder("claude", true)}/settings.json`, "", (text) =>
+  const rewrite = withSettingsFile(`${settingsFolder("claude", true)}/settings.json`, "", (text) =>
     text.includes(" hook --rewrite"),
   );
   // init has no such flag, so running it again must not undo what the user chose with `hook install`.

@@ -11,7 +11,7 @@ import { watchInterrupts } from "../../process/interrupt.ts";
 import { BOTH_CHANGED, type JoinResult, join } from "../../replicas/join.ts";
 import type { Repository } from "../../workspace/git/repository.ts";
 import { SYNC_UNRESOLVED } from "../../workspace/merge/unresolved.ts";
-import { findReplica, parentOf, type Replica } from "../../workspace/records.ts";
+import { findReplica, parentTreeOf, type Replica } from "../../workspace/records.ts";
 import { CHECK_FLAG, checkMerged, configuredChecks } from "./checks.ts";
 import { inRepository, REPLICA_NAME } from "./repository.ts";
 
@@ -56,7 +56,7 @@ export default defineCommand({
         throw usageError(`unexpected argument "${paths[0]}"`, "to join a part, use --only");
       const only = flags.only.length > 0 ? pathsInTree(repo, [...flags.only, ...paths]) : undefined;
       const replica = findReplica(repo, name);
-      const { root } = parentOf(repo, replica);
+      const { root } = parentTreeOf(repo, replica);
       const configured = flags.checks ? configuredChecks(root, "add one, or use --check CMD") : [];
       const checks = { configured: withRemote(configured, { setup: replica.setup }), typed: typedChecks(flags.check) };
       const passes = async (tree: Replica): Promise<boolean> => {

@@ -11,7 +11,7 @@ import { type LandOptions, type LandResult, land } from "../../replicas/land/lan
 import { BRANCH_CONFLICT } from "../../replicas/land/stack.ts";
 import type { WorkTree } from "../../workspace/git/git.ts";
 import type { Repository } from "../../workspace/git/repository.ts";
-import { allReplicas, findReplica, parentOf, type Replica, replicaAt } from "../../workspace/records.ts";
+import { allReplicas, findReplica, parentTreeOf, type Replica, replicaAt } from "../../workspace/records.ts";
 import { CHECK_FLAG, checkMerged, configuredChecks } from "./checks.ts";
 import { inRepository } from "./repository.ts";
 
@@ -19,7 +19,7 @@ import { inRepository } from "./repository.ts";
 function chooseReplicas(repo: Repository, names: readonly string[]): { replicas: Replica[]; parent: WorkTree } {
   if (names.length > 0) {
     const replicas = [...new Set(names)].map((name) => findReplica(repo, name));
-    const [parent, ...others] = replicas.map((replica) => parentOf(repo, replica)) as [WorkTree, ...WorkTree[]];
+    const [parent, ...others] = replicas.map((replica) => parentTreeOf(repo, replica)) as [WorkTree, ...WorkTree[]];
     if (others.some(({ root }) => root !== parent.root))
       throw usageError("these replicas have different parents", "land those of each parent apart");
     return { replicas, parent };
@@ -30,7 +30,7 @@ function chooseReplicas(repo: Repository, names: readonly string[]): { replicas:
         phase === "ready" && !temporary && existsSync(path) && resolve(repo.commonDir, parent.gitDir) === gitDir,
     );
   const own = replicaAt(repo, repo.here);
-  const parent = own && childrenOf(repo.here).length === 0 ? parentOf(repo, own) : repo.here;
+  const parent = own && childrenOf(repo.here).length === 0 ? parentTreeOf(repo, own) : repo.here;
   return { replicas: childrenOf(parent), parent };
 }
 

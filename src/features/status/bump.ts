@@ -3,7 +3,7 @@ import { EXIT } from "../../cli/exit-codes.ts";
 import { say } from "../../cli/output.ts";
 import { governorSettings } from "../../config/governor.ts";
 import { bump, queuedJobs } from "../../governor/queue/steer.ts";
-import { findJob, listens, nameOf } from "./steer.ts";
+import { findJob, jobTitle, listens } from "./steer.ts";
 
 export default defineCommand({
   summary: "Make a waiting job the next to start",
@@ -14,7 +14,7 @@ export default defineCommand({
     const job = findJob(queuedJobs(governor), id);
     if (!job || !listens(job)) return EXIT.no;
     const isBumped = !job.isRunning && bump(governor, job);
-    say(`${nameOf(job)} ${isBumped ? "is now first in line" : "is not waiting: it has started"}`);
+    say(`${jobTitle(job)} ${isBumped ? "is now first in line" : "is not waiting: it has started"}`);
     return isBumped ? EXIT.yes : EXIT.no;
   },
 });

@@ -7,7 +7,7 @@ import { askToCancel, awaitCancel, type QueuedJob, queuedJobs } from "../../gove
 import { endLeftovers } from "../../governor/sessions/leftovers.ts";
 import { usageError } from "../../os/errors.ts";
 import { plural } from "../../os/units.ts";
-import { findJob, listens, nameOf } from "./steer.ts";
+import { findJob, jobTitle, listens } from "./steer.ts";
 
 const ANSWERS = {
   cancelled: { code: EXIT.yes, words: "is cancelled" },
@@ -20,7 +20,7 @@ const ANSWERS = {
 function isMine(job: QueuedJob): boolean {
   const uid = process.geteuid?.();
   const isAllowed = uid === 0 || (job.uid ?? uid) === uid;
-  if (!isAllowed) say(`${nameOf(job)} belongs to another user (${job.uid}); only they or root can cancel it`);
+  if (!isAllowed) say(`${jobTitle(job)} belongs to another user (${job.uid}); only they or root can cancel it`);
   return isAllowed;
 }
 
@@ -58,7 +58,7 @@ export default defineCommand({
     const asked = wanted.filter((job) => listens(job) && isMine(job));
     for (const job of asked) askToCancel(governor, job, agentName(), reason);
     const results = await Promise.all(asked.map(async (job) => ({ job, state: await awaitCancel(governor, job) })));
-    for (const { job, state } of results) say(`${nameOf(job)} ${ANSWERS[state].words}`);
+    for (const { job, state } of results) say(`${jobTitle(job)} ${ANSWERS[state].words}`);
     if (json) printJson({ jobs: results.map(({ job: { id, label }, state }) => ({ id, label, state })) });
     const isAllAsked = !named.includes(undefined) && asked.length === wanted.length && (!agent || agents.length > 0);
     // Whoever clears out an agent's jobs does not mind that one of them was just ending.

@@ -1,7 +1,7 @@
 import { plain, say } from "../../cli/output.ts";
 import type { QueuedJob } from "../../governor/queue/steer.ts";
 
-export function nameOf({ id, label }: QueuedJob): string {
+export function jobTitle({ id, label }: QueuedJob): string {
   return `${id} (${plain(label)})`;
 }
 
@@ -14,6 +14,6 @@ export function findJob(jobs: readonly QueuedJob[], typed: string): QueuedJob | 
 
 /** Says so if the job's drover is too old to listen. */
 export function listens(job: QueuedJob): boolean {
-  if (!job.facts) say(`${nameOf(job)} belongs to drover 0.1, which cannot be steered; only a signal ends it`);
+  if (!job.facts) say(`${jobTitle(job)} belongs to drover 0.1, which cannot be steered; only a signal ends it`);
   return job.facts !== undefined;
 }

@@ -20,7 +20,7 @@ import type { Lookup } from "../search.ts";
 import { type Entry, FRAME, type Manifest, sealManifest, verified } from "../store/entry.ts";
 import { keepReadSets, readSetsOf, readSetsPath, sealReadSets, splitReadSets } from "../store/read-sets.ts";
 import type { Results } from "../store/results.ts";
-import { admit, storedPath, storeFolder } from "../store/store.ts";
+import { countNewFiles, storedPath, storeFolder } from "../store/store.ts";
 import { type Backend, isAbsent, openBackend, type SharedSettings } from "./backends.ts";
 import { isCount, isOutput, whyNotRestorable } from "./untrusted.ts";
 
@@ -79,7 +79,7 @@ export class SharedStore {
       for (const readSet of await this.readSets(basename(readSetsPath(this.cache, facts)))) {
         const hash = await lookup.hashUnder(readSet).catch(() => Promise.reject(new Unusable("a read set is damaged")));
         if (hash === undefined || !(await this.fetchEntries(lookup, hash))) continue;
-        await admit(this.cache, [await keepReadSets(this.cache, facts, [readSet])]);
+        await countNewFiles(this.cache, [await keepReadSets(this.cache, facts, [readSet])]);
         return true;
       }
       return false;
@@ -223,7 +223,7 @@ export class SharedStore {
     appendFileSync(partial, sealManifest({ ...manifest, isShared: true }));
     makeFolders(storeFolder(this.cache, "entries"));
     move(partial, path);
-    await admit(this.cache, [bodyBytes]);
+    await countNewFiles(this.cache, [bodyBytes]);
     return true;
   }
 }

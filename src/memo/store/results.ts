@@ -4,7 +4,7 @@ import { formatDuration } from "../../os/units.ts";
 import { type Cache, sha256 } from "../cache.ts";
 import type { Work } from "../key/key.ts";
 import { type Entry, openEntry } from "./entry.ts";
-import { admit, identityOf, storedPath, storeFolder } from "./store.ts";
+import { countNewFiles, identityOf, storedPath, storeFolder } from "./store.ts";
 
 /** Where a call's stdout and stderr go: to one stream, to two, or nowhere. */
 export type StreamLayout = "merged" | "apart" | "unread";
@@ -27,7 +27,7 @@ export function entryKey(hash: string, { tree, isMerged }: Confinement): string 
 export function noteFailure(cache: Cache, hash: string): Promise<void> {
   makeFolders(storeFolder(cache, "entries"));
   writeRecord(storedPath(cache, hash, "withdrawn"), "");
-  return admit(cache, [0]);
+  return countNewFiles(cache, [0]);
 }
 
 /** The stored results, as one call sees them. It may use a failure only if that came after the call did. */

@@ -10,7 +10,7 @@ import type { Sinks } from "./entry.ts";
 import { collectOutputs, NO_OUTPUTS, type Writes, watchOutputs } from "./outputs.ts";
 import { Recording, troubleOf } from "./recording.ts";
 import { entryKey, noteFailure, type StreamLayout } from "./results.ts";
-import { admit, storedPath, sweepLeftovers } from "./store.ts";
+import { countNewFiles, storedPath, sweepLeftovers } from "./store.ts";
 
 export interface RecordedRun {
   cache: Cache;
@@ -96,7 +96,7 @@ async function store(
   try {
     if (passed) sizes.push(noteLastRun(cache, work, key, seen.trace));
   } finally {
-    await admit(cache, sizes.filter(Boolean));
+    await countNewFiles(cache, sizes.filter(Boolean));
   }
 }
 

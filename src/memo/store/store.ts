@@ -107,7 +107,7 @@ function remove(files: readonly StoredFile[]): Tally {
 }
 
 /** Counts new files, and keeps the store within its bound. */
-export function admit(cache: Cache, sizes: readonly number[]): Promise<void> {
+export function countNewFiles(cache: Cache, sizes: readonly number[]): Promise<void> {
   const added = sizes.reduce((sum, bytes) => sum + onDisk(bytes), 0);
   return updateUsage(cache, (noted) => {
     if (noted !== undefined && noted + added <= cache.maxBytes) return noted + added;

@@ -1,7 +1,7 @@
 import { statSync } from "node:fs";
 import type { BytePath } from "../../os/byte-paths.ts";
 import { allFinished, listUntracked, type WorkTree, withSettings } from "../../workspace/git/git.ts";
-import { foldersAbove, isWithin } from "../../workspace/git/paths.ts";
+import { foldersAbove, isWithinAny } from "../../workspace/git/paths.ts";
 
 const INCLUDE_FILE = ".worktreeinclude";
 
@@ -9,8 +9,8 @@ const INCLUDE_FILE = ".worktreeinclude";
 export function overlap(first: readonly BytePath[], second: readonly BytePath[]): BytePath[] {
   const [firstSet, secondSet] = [new Set(first), new Set(second)];
   const both = new Set([
-    ...first.filter((path) => isWithin(path, secondSet)),
-    ...second.filter((path) => isWithin(path, firstSet)),
+    ...first.filter((path) => isWithinAny(path, secondSet)),
+    ...second.filter((path) => isWithinAny(path, firstSet)),
   ]);
   return [...both].filter((path) => !foldersAbove(path).some((folder) => both.has(folder))).sort();
 }

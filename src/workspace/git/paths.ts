@@ -19,24 +19,24 @@ export function foldersAbove(path: BytePath): BytePath[] {
   return [...path.matchAll(/\//g)].map(({ index }) => path.slice(0, index));
 }
 
-export function isWithin(path: BytePath, tops: ReadonlySet<BytePath>): boolean {
+export function isWithinAny(path: BytePath, tops: ReadonlySet<BytePath>): boolean {
   return tops.has(path) || foldersAbove(path).some((folder) => tops.has(folder));
 }
 
-export function lookAt(file: string | Buffer): BigIntStats | undefined {
+export function statsIfThere(file: string | Buffer): BigIntStats | undefined {
   return unlessMissing(() => lstatSync(file, { bigint: true }));
 }
 
 /** What git would find at a path: nothing, if a link or a file stands where one of its folders should be. */
 export function lookInside(root: string, path: BytePath): BigIntStats | undefined {
-  const reachable = foldersAbove(path).every((folder) => lookAt(under(root, folder))?.isDirectory());
-  return reachable ? lookAt(under(root, path)) : undefined;
+  const reachable = foldersAbove(path).every((folder) => statsIfThere(under(root, folder))?.isDirectory());
+  return reachable ? statsIfThere(under(root, path)) : undefined;
 }
 
 /** For a path that exists. Where letter case is ignored, a file renamed from `a` to `A` still answers to `a`. */
 export function isSpeltSo(root: string, path: BytePath): boolean {
   const swapped = path.replace(/[a-z]/gi, (letter) => (letter < "a" ? letter.toLowerCase() : letter.toUpperCase()));
-  if (swapped !== path && !lookAt(under(root, swapped))) return true;
+  if (swapped !== path && !statsIfThere(under(root, swapped))) return true;
   const comparable = (name: BytePath): string => toText(name).normalize();
   const folders = ["", ...foldersAbove(path)];
   return path.split("/").every((name, depth) => {
@@ -52,5 +52,5 @@ export function foldCase(path: BytePath): string {
 
 /** Asks the file system at the top of a work tree, because `core.ignoreCase` may have come from another machine. */
 export function ignoresCaseAt(root: string): boolean {
-  return lookAt(`${root}/.GIT`) !== undefined && lookAt(`${root}/.giT`) !== undefined;
+  return statsIfThere(`${root}/.GIT`) !== undefined && statsIfThere(`${root}/.giT`) !== undefined;
 }

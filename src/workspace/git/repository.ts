@@ -5,9 +5,9 @@ import { isRecentGit, OLDEST_GIT, tryGit } from "../../os/git.ts";
 import { listNames } from "../../os/platform/listing.ts";
 import { mayBeAlive } from "../../os/platform/processes.ts";
 import { LOOKED_UP_SETTINGS, outputOf, parseSettings, run, type WorkTree } from "./git.ts";
-import { lookAt } from "./paths.ts";
+import { statsIfThere } from "./paths.ts";
 
-export interface Surroundings {
+export interface RepositoryContext {
   /** drover's state folder, which holds the replicas' files. */
   stateFolder: string;
   /** Tells the user of a wait, or of something done on the side. */
@@ -18,7 +18,7 @@ export interface Surroundings {
   signal?: AbortSignal;
 }
 
-export interface Repository extends Surroundings {
+export interface Repository extends RepositoryContext {
   /** The work tree that the caller is in. */
   here: WorkTree;
   /** The git folder that all work trees share. */
@@ -29,7 +29,7 @@ export function shortHash(text: string): string {
   return Bun.SHA256.hash(text, "hex").slice(0, 10);
 }
 
-export async function openRepository(cwd: string, surroundings: Surroundings): Promise<Repository> {
+export async function openRepository(cwd: string, context: RepositoryContext): Promise<Repository> {
   const [version, places, named] = await Promise.all([
     tryGit(["version"], { cwd }),
     tryGit(["rev-parse", "--path-format=absolute", "--show-toplevel", "--git-dir", "--git-common-dir"], {
@@ -50,7 +50,7 @@ export async function openRepository(cwd: string, surroundings: Surroundings): P
   if (!root || !gitDir || !commonDir || rest.length > 1 || `${root}${gitDir}`.includes("\ufffd")) {
     throw usageError("the repository's own path holds a line break or is not UTF-8", "rename its folder");
   }
-  return { ...surroundings, here: { root, gitDir, ...parseSettings(named.stdout.toString()) }, commonDir };
+  return { ...context, here: { root, gitDir, ...parseSettings(named.stdout.toString()) }, commonDir };
 }
 
 /** drover's records of a repository stay with it, so they are the same under any state folder. */
@@ -81,7 +81,8 @@ export async function allWorkTrees(repo: Repository): Promise<(WorkTree & { bran
 
 /** The git folder that a linked work tree's `.git` file names. */
 export function gitDirNamedAt(root: string): string | undefined {
-  const pointer = lookAt(`${root}/.git`)?.isFile() && /^gitdir: (.+)/.exec(readFileSync(`${root}/.git`, "utf8"))?.[1];
+  const pointer =
+    statsIfThere(`${root}/.git`)?.isFile() && /^gitdir: (.+)/.exec(readFileSync(`${root}/.git`, "utf8"))?.[1];
   return pointer ? resolve(root, pointer) : undefined;
 }
 
@@ -116,7 +117,7 @@ export async function withScratch<T>(repo: Repository, body: (folder: string) =>
 export function sweepScratch(repo: Repository): void {
   for (const name of listNames(recordsFolder(repo, "scratch"))) {
     const folder = `${recordsFolder(repo, "scratch")}/${name}`;
-    const isIdle = Date.now() - Number(lookAt(folder)?.mtimeMs) > IDLE_MS;
+    const isIdle = Date.now() - Number(statsIfThere(folder)?.mtimeMs) > IDLE_MS;
     if (isIdle && !mayBeAlive({ pid: Number.parseInt(name, 10) })) rmSync(folder, { recursive: true, force: true });
   }
 }

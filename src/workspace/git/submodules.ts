@@ -38,14 +38,14 @@ export async function moveSubmodule(tree: Folder, path: BytePath, commit: string
 }
 
 /** What a commit holds. */
-export interface Contents {
+export interface CommitListing {
   /** Of its files, links and submodules. */
   paths: BytePath[];
   /** Each with the commit that it should be at. */
   submodules: [BytePath, string][];
 }
 
-export async function contentsOf(tree: Folder, commit: string): Promise<Contents> {
+export async function listCommit(tree: Folder, commit: string): Promise<CommitListing> {
   const lines = splitEnded(await runIn(tree, ["ls-tree", "-r", "-z", commit]));
   const pathIn = (line: BytePath): BytePath => line.slice(line.indexOf("\t") + 1);
   const submodules = lines.filter((line) => line.startsWith(MODE.submodule));
@@ -101,7 +101,7 @@ export async function saveSubmodules(
   name: string,
 ): Promise<{ root: string; ref: string }[]> {
   const saved: { root: string; ref: string }[] = [];
-  for (const [path] of (await contentsOf(replica, commit)).submodules) {
+  for (const [path] of (await listCommit(replica, commit)).submodules) {
     if (!isCheckedOut(replica, path)) continue;
     const [source, copy] = [inside(parent, path), inside(replica, path)];
     if (isCheckedOut(parent, path)) {
@@ -119,13 +119,17 @@ export async function saveSubmodules(
 }
 
 /** Fills the submodules of a checkout, and theirs in turn, from the parent's copies. No remote is asked. */
-export async function checkOutSubmodules(parent: Folder, replica: Folder, { submodules }: Contents): Promise<void> {
+export async function checkOutSubmodules(
+  parent: Folder,
+  replica: Folder,
+  { submodules }: CommitListing,
+): Promise<void> {
   for (const [path, id] of submodules) {
     if (!isCheckedOut(parent, path) || !lookInside(replica.root, path)) continue;
     const [source, copy] = [inside(parent, path), inside(replica, path)];
     const local = { ...replica, settings: [...replica.settings, "protocol.file.allow=always"] };
     await runIn(local, ["clone", "--quiet", "--shared", "--no-checkout", "--", source.root, copy.root]);
     await moveSubmodule(replica, path, id);
-    await checkOutSubmodules(source, copy, await contentsOf(copy, id));
+    await checkOutSubmodules(source, copy, await listCommit(copy, id));
   }
 }

@@ -1,7 +1,7 @@
 import { type BytePath, encodeEnded } from "../../os/byte-paths.ts";
 import { type Change, changesBetween, indexLines } from "./changes.ts";
 import { allFinished, run, runForLine, runForPaths, type WorkTree, withSettings } from "./git.ts";
-import { isWithin } from "./paths.ts";
+import { isWithinAny } from "./paths.ts";
 import { type Repository, withScratch } from "./repository.ts";
 
 // Trees are edited and compared here without touching any work tree. A commit may stand for its tree.
@@ -34,7 +34,7 @@ export async function takePaths(
   return treeWith(
     repo,
     base,
-    changes.filter(({ path }) => isWithin(path, wanted)),
+    changes.filter(({ path }) => isWithinAny(path, wanted)),
   );
 }
 

@@ -58,7 +58,7 @@ async function keepRecentJoins(repo: Repository, tree: WorkTree): Promise<void> 
 }
 
 /** Writes down what an integrated journal did. It can be repeated. The caller holds the replicas' locks. */
-export async function conclude(repo: Repository, tree: WorkTree, journal: Journal): Promise<void> {
+export async function concludeJournal(repo: Repository, tree: WorkTree, journal: Journal): Promise<void> {
   const { purpose, move } = journal;
   if (move) noteMerge(tree, move);
   if (purpose.kind === "sync") {
@@ -86,7 +86,7 @@ export async function integrate(repo: Repository, tree: WorkTree, journal: Journ
   const integrated: Journal = { ...journal, state: "integrated" };
   writeJournal(tree, integrated);
   repo.reached("integrated");
-  await conclude(repo, tree, integrated);
+  await concludeJournal(repo, tree, integrated);
 }
 
 /** Takes all the steps and moves the ref, or takes back the steps that it took and ends the journal. */

@@ -8,7 +8,7 @@ import { withTreeLock, withTreeLocks } from "../locks.ts";
 import { filesInTheWay } from "../merge/sides.ts";
 import { readReplica } from "../records.ts";
 import { Refusal } from "../refusal.ts";
-import { ABANDON_HINT, conclude, integrate } from "./apply.ts";
+import { ABANDON_HINT, concludeJournal, integrate } from "./apply.ts";
 import { closeJournal, type Journal, readJournal, replicasOf, slotsOf } from "./journal.ts";
 import { hasMoved, moveRef, updateIndex } from "./ref-move.ts";
 import {
@@ -99,7 +99,7 @@ export async function settle(repo: Repository, tree: WorkTree, abandon: boolean)
     return { ...about, outcome: "cancelled" };
   }
   if (!isApplied && abandon) return { ...about, outcome: "abandoned", savedRef: await abandonApplying(tree, journal) };
-  const finish = journal.state === "integrated" ? conclude : isApplied ? integrate : finishApplying;
+  const finish = journal.state === "integrated" ? concludeJournal : isApplied ? integrate : finishApplying;
   const roots = replicasOf(journal).flatMap(({ replica }) => readReplica(repo, replica.name)?.path ?? []);
   await withTreeLocks(
     repo,

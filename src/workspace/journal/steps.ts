@@ -15,7 +15,7 @@ import { errorCode, unlessMissing } from "../../os/errors.ts";
 import { limitTo } from "../../os/limit.ts";
 import { exchangeFiles, moveFileUnlessTaken } from "../../os/platform/renames.ts";
 import { MB } from "../../os/units.ts";
-import { foldCase, foldersAbove, isSpeltSo, lookAt, lookInside, under } from "../git/paths.ts";
+import { foldCase, foldersAbove, isSpeltSo, lookInside, statsIfThere, under } from "../git/paths.ts";
 
 /** Stands for a file's kind and exact bytes. Null: there is no file, though there may be a folder. */
 export type Fingerprint = string | null;
@@ -44,7 +44,7 @@ function describe(file: Buffer, stats: BigIntStats | undefined): Fingerprint {
 }
 
 export function fingerprintOf(file: Buffer): Fingerprint {
-  return unlessMissing(() => describe(file, lookAt(file))) ?? null;
+  return unlessMissing(() => describe(file, statsIfThere(file))) ?? null;
 }
 
 export function fingerprintInside(root: string, path: BytePath): Fingerprint {
@@ -86,7 +86,7 @@ export function progressOf({ from, to }: Step, inTree: Fingerprint, inSlot: Fing
 
 /** False if it holds any file. */
 function removeEmptyFolder(root: string, path: BytePath): boolean {
-  if (!lookAt(under(root, path))?.isDirectory()) return false;
+  if (!statsIfThere(under(root, path))?.isDirectory()) return false;
   if (!readdirSync(under(root, path), "latin1").every((name) => removeEmptyFolder(root, `${path}/${name}`)))
     return false;
   rmdirSync(under(root, path));
@@ -105,7 +105,7 @@ function respell(root: string, folder: BytePath): void {
 
 function place(root: string, path: BytePath, slot: Buffer): boolean {
   for (const folder of foldersAbove(path)) {
-    const existing = lookAt(under(root, folder));
+    const existing = statsIfThere(under(root, folder));
     if (!existing) mkdirSync(under(root, folder));
     else if (!existing.isDirectory()) return false;
     else if (!isSpeltSo(root, folder)) respell(root, folder);
@@ -159,7 +159,7 @@ export function pruneFolders(root: string, steps: readonly Step[]): void {
 /** Side by side, so that the file system can commit them together. */
 export async function flushAll(files: readonly Buffer[]): Promise<void> {
   const flush = async (file: Buffer): Promise<void> => {
-    const stats = lookAt(file);
+    const stats = statsIfThere(file);
     if (!stats?.isFile() && !stats?.isDirectory()) return;
     const handle = await open(file, "r");
     await handle.sync().finally(() => handle.close());

@@ -10,9 +10,9 @@ import {
   foldersAbove,
   ignoresCaseAt,
   isSpeltSo,
-  lookAt,
   lookInside,
   showPaths,
+  statsIfThere,
   under,
 } from "../git/paths.ts";
 import type { Repository } from "../git/repository.ts";
@@ -118,7 +118,7 @@ export function filesInTheWay(root: string, added: readonly BytePath[], removed:
   const isLeaving = (path: BytePath): boolean =>
     exactly.has(path) || (folded.has(foldCase(path)) && !isSpeltSo(root, path));
   const staying = (path: BytePath): BytePath[] => {
-    const stats = lookAt(under(root, path));
+    const stats = statsIfThere(under(root, path));
     if (!stats?.isDirectory()) return stats && !isLeaving(path) ? [path] : [];
     for (const name of readdirSync(under(root, path), "latin1")) {
       const found = staying(`${path}/${name}`);
@@ -127,7 +127,7 @@ export function filesInTheWay(root: string, added: readonly BytePath[], removed:
     return [];
   };
   const found = added.flatMap((path) =>
-    staying(foldersAbove(path).find((folder) => !lookAt(under(root, folder))?.isDirectory()) ?? path),
+    staying(foldersAbove(path).find((folder) => !statsIfThere(under(root, folder))?.isDirectory()) ?? path),
   );
   return [...new Set(found)];
 }

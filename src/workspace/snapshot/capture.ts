@@ -10,7 +10,7 @@ import {
   type WorkTree,
   withSettings,
 } from "../git/git.ts";
-import { isSpeltSo, isWithin, lookAt, lookInside, showPaths, under } from "../git/paths.ts";
+import { isSpeltSo, isWithinAny, lookInside, showPaths, statsIfThere, under } from "../git/paths.ts";
 import { copyIndex } from "../git/repository.ts";
 import { mergeHeadOf } from "../git/state.ts";
 import { dirtySubmodules } from "../git/submodules.ts";
@@ -99,7 +99,9 @@ export class Capture {
   private driftIn({ changed, untracked }: Awaited<ReturnType<typeof scan>>): Drift {
     const { from = "", paths = [] } = this.rules.copied ?? {};
     const copied = new Set(paths);
-    const own = untracked.filter((path) => !(copied.size > 0 && isWithin(path, copied) && lookAt(under(from, path))));
+    const own = untracked.filter(
+      (path) => !(copied.size > 0 && isWithinAny(path, copied) && statsIfThere(under(from, path))),
+    );
     const nested = [
       ...own.filter((path) => path.endsWith("/")),
       ...changed.flatMap(({ path, before, after }) =>
@@ -118,7 +120,7 @@ export class Capture {
 
   /** Undefined for a folder where the scan saw a file. */
   private stampOf(path: BytePath): string | undefined {
-    const stats = lookAt(under(this.tree.root, path));
+    const stats = statsIfThere(under(this.tree.root, path));
     if (stats?.isDirectory() && !this.submodules.includes(path)) return undefined;
     return `${stats?.ino} ${stats?.size} ${stats?.ctimeNs}`;
   }

@@ -10,7 +10,7 @@ import { ownProgram, SHELL_LEVEL, startupFiles } from "../shims/places.ts";
 import { type HookFile, hookSettings, NO_SETTINGS } from "./handlers.ts";
 import { jsonAt } from "./json-text.ts";
 import plugin from "./opencode-plugin.txt" with { type: "text" };
-import { type SettingsFile, withSettings } from "./settings-file.ts";
+import { type SettingsFile, withSettingsFile } from "./settings-file.ts";
 import { addEntry, hasEntry, removeEntry, type TomlEntry, tomlAt } from "./toml-text.ts";
 
 // What `hook install` writes for each agent CLI, and where.
@@ -112,7 +112,7 @@ function codex({ user, queueFolder }: InstallTerms): Installation {
     },
   };
   const usersOwn = (keys: readonly string[]): unknown =>
-    withSettings(`${settingsFolder("codex", true)}/config.toml`, "", (text) => tomlAt(text, keys));
+    withSettingsFile(`${settingsFolder("codex", true)}/config.toml`, "", (text) => tomlAt(text, keys));
   // A project's list would replace the user's.
   const opensSandbox = user || usersOwn(CODEX_FOLDERS) === undefined;
   const steps = [
@@ -172,7 +172,7 @@ function gemini({ user }: InstallTerms): Installation {
       AfterAgent: {},
     },
   };
-  const warning = withSettings(hookFile.path, NO_SETTINGS, geminiSandboxWarning);
+  const warning = withSettingsFile(hookFile.path, NO_SETTINGS, geminiSandboxWarning);
   const steps = [
     wrapStep("gemini"),
     "Gemini CLI runs hooks only in a folder that you have told it to trust",

@@ -41,7 +41,7 @@ export interface PlannedChange {
 }
 
 /** Hands a settings file's text to `use`. What is wrong with it becomes an error that names the file. */
-export function withSettings<T>(path: string, blank: string, use: (text: string, mark: string) => T): T {
+export function withSettingsFile<T>(path: string, blank: string, use: (text: string, mark: string) => T): T {
   const isThere = lstatSync(path, { throwIfNoEntry: false });
   const bytes = isThere ? readInput(path, "the settings file", LARGEST_SETTINGS) : Buffer.alloc(0);
   const text = new TextDecoder().decode(bytes);
@@ -83,7 +83,7 @@ export function planChange(file: SettingsFile, action: "add" | "remove"): Planne
   const { path, blank, deleted } = file;
   const receiptPath = `${stateFolder()}/installs/${Bun.hash(path).toString(36)}.json`;
   const receipt = readReceipt(receiptPath, !lstatSync(path, { throwIfNoEntry: false }));
-  const [before, text, mark] = withSettings(
+  const [before, text, mark] = withSettingsFile(
     path,
     blank,
     (text, mark) => [text, file[action](text, receipt), mark] as const,
