@@ -7,6 +7,8 @@ const LOCKS = ["a", "b", "c", "d"];
 const REGIONS = ["src", "src/lib", "src/lib/deep", "src/app", "docs", "test", "test/unit"];
 const PRIORITIES = ["low", "normal", "high"];
 const NO_TURN = 75;
+/** A lock or claim that the driver takes is held long enough for a rival that is wrongly let in to start meanwhile. */
+const HOLD_MS = 50;
 
 /** It was waiting before the other began, and its priority is no lower. */
 function isDueBefore(waiter: Finished, call: Finished): boolean {
@@ -92,7 +94,7 @@ export class Turns {
         if (!campaign.expect(await campaign.call(["govern", "lock", name, "600"], { env }))) return undefined;
         const witness = tryFileLock(`${campaign.env.WITNESS}/lock-${name}`);
         if (!witness) conflict("two holders", `govern lock ${name}`);
-        await Bun.sleep(3);
+        await Bun.sleep(HOLD_MS);
         witness?.release();
         return ["govern", "unlock", name];
       }),
@@ -109,7 +111,7 @@ export class Turns {
         if (!campaign.expect(await campaign.call(["claim-take", mine.region], { env }), [0, 1])) return undefined;
         if ([...claimed].some(overlaps)) conflict("two holders", `claim-take ${mine.region}`);
         claimed.add(mine);
-        await Bun.sleep(50);
+        await Bun.sleep(HOLD_MS);
         claimed.delete(mine);
         return ["claim-release", mine.region];
       }),
