@@ -1,6 +1,6 @@
 import { type BigIntStats, statSync, utimesSync } from "node:fs";
 import { dirname, relative, resolve } from "node:path";
-import { errorCode } from "../../os/errors.ts";
+import { errorCode, isMissing } from "../../os/errors.ts";
 import { UnreadableReport } from "./record.ts";
 
 export interface Placeholders {
@@ -105,9 +105,8 @@ export class ReportFiles {
     try {
       return [...new Bun.Glob(this.glob).scanSync({ cwd: this.folder, absolute: true, onlyFiles: false })].sort();
     } catch (error) {
-      const code = errorCode(error);
-      if (code === "ENOENT" || code === "ENOTDIR") return [];
-      throw new UnreadableReport(`cannot be searched for (${code})`);
+      if (isMissing(error)) return [];
+      throw new UnreadableReport(`cannot be searched for (${errorCode(error)})`);
     }
   }
 }
